@@ -1,0 +1,23 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+
+.PHONY: demo test lint environment
+
+demo: environment
+	.venv/bin/mmd-monitor demo
+
+test: environment
+	.venv/bin/pytest -n 2 --dist loadfile
+
+lint: environment
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+environment: $(UV)
+	$(UV) sync --quiet --frozen --python $(PYTHON)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

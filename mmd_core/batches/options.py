@@ -1,0 +1,41 @@
+"""How to read what a file cannot say about itself."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+
+
+class Section(BaseModel):
+    """A table of the config: frozen, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, allow_inf_nan=False)
+
+
+class CsvOptions(Section):
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: str | None = None
+    skip_rows: int | None = Field(default=None, ge=0)
+    date_format: str | None = None
+    encoding: str = "utf-8"
+    null_markers: tuple[str, ...] | None = None
+
+
+class TimeOptions(Section):
+    """Where a row's time is and how it is spelt. Times without a zone are in `timezone`."""
+
+    column: str
+    timezone: str = "UTC"
+    format: str | None = None
+    unit: TimeUnit | None = None
+
+
+class DuckDBSource(Section):
+    duckdb: str
+    table: str | None = None
+    query: str | None = None
+
+
+Source = str | DuckDBSource

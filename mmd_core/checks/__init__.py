@@ -1,0 +1,1 @@
+"""The config, the steps of a check and the decision to alert."""

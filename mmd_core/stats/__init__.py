@@ -1,0 +1,1 @@
+"""The statistics: NumPy only, with no files, clock or global random state."""

@@ -1,0 +1,1 @@
+"""What is remembered: the DuckDB warehouse, its journal and the report."""

@@ -1,0 +1,93 @@
+-- Views hold no data, so they are laid anew after any migration. They keep to SQL that DuckDB 1.0 reads.
+-- A column without a comment here takes the one of the table column with its name.
+
+CREATE OR REPLACE VIEW checks AS -- One row per monitor and window: the latest revision, a failed one only if no other exists.
+SELECT * FROM check_history
+QUALIFY row_number() OVER (PARTITION BY monitor, window_label ORDER BY status = 'failed', revision DESC) = 1;
+
+CREATE OR REPLACE MACRO checks_as_of(moment) AS TABLE
+SELECT * FROM check_history WHERE recorded_at <= CAST(moment AS TIMESTAMPTZ)
+QUALIFY row_number() OVER (PARTITION BY monitor, window_label ORDER BY status = 'failed', revision DESC) = 1;
+
+CREATE OR REPLACE VIEW runs AS -- One row per run.
+SELECT
+    run_starts.*,
+    run_ends.* EXCLUDE (run_id),
+    CASE WHEN finished_at IS NULL THEN 'unfinished' WHEN n_failed > 0 THEN 'failed' ELSE 'completed' END
+        AS status, -- completed, failed, or unfinished (still going, or killed).
+    errors.error AS error -- What stopped whole monitors, if anything did.
+FROM run_starts
+LEFT JOIN run_ends USING (run_id)
+LEFT JOIN (SELECT run_id, string_agg(error, ' ' ORDER BY monitor) AS error FROM run_errors GROUP BY run_id) errors
+    USING (run_id);
+
+CREATE OR REPLACE VIEW feature_drift AS -- One row per feature and segment of each row of checks.
+SELECT check_id, monitor, window_date, window_start, feature_history.* EXCLUDE (check_id)
+FROM checks JOIN feature_history USING (check_id);
+
+CREATE OR REPLACE VIEW aggregate_parts AS -- One row per trend estimate within a current aggregate.
+WITH placed AS (
+    SELECT
+        estimate_id, monitor, window_size, scope, feature, kernel_id, weighting, weight, estimates.mmd2,
+        CASE scope
+            WHEN 'segments' THEN window_date
+            WHEN 'week' THEN CAST(date_trunc('week', window_date) AS DATE)
+            ELSE CAST(date_trunc('month', window_date) AS DATE)
+        END AS period_start,
+        CASE WHEN scope = 'segments' THEN window_label END AS window_label,
+        CASE WHEN scope <> 'segments' THEN segment END AS segment,
+        segment_column
+    FROM checks
+    JOIN estimates USING (check_id)
+    CROSS JOIN (VALUES ('segments'), ('week'), ('month')) scopes(scope)
+    WHERE role = 'trend'
+        AND NOT (scope = 'segments' AND segment IS NULL)
+        AND NOT (scope = 'week' AND window_size = 'month')
+)
+SELECT
+    left(md5(concat_ws(chr(31), monitor, window_size, scope, period_start, window_label, segment_column,
+        segment, kernel_id, weighting)), 20)
+        AS aggregate_id, -- Identifies an aggregate; it stays the same as parts are added or revised.
+    estimate_id, weight, monitor, window_size,
+    scope AS scope, -- segments (one window, over one column's values), week or month (over windows).
+    period_start AS period_start, -- First day of the week (Monday), the month or the window.
+    window_label, segment_column, segment, feature, kernel_id, weighting,
+    mmd2 AS mmd2 -- The part's signed estimate.
+FROM placed;
+
+CREATE OR REPLACE VIEW aggregates AS -- One row per current aggregate: a weighted mean of trend estimates that share a kernel.
+SELECT
+    aggregate_id, monitor, scope, period_start, segment, feature, weighting,
+    sum(weight * mmd2) / sum(weight) AS mmd2, -- Weighted mean of the parts, negative ones included.
+    count(*) AS n_parts, -- Estimates in the mean.
+    count(*) FILTER (WHERE mmd2 < 0) AS n_negative, -- How many of them are negative.
+    sum(weight) AS total_weight, -- Sum of the parts' weights.
+    kernel_id, segment_column, window_label, window_size
+FROM aggregate_parts
+GROUP BY ALL;
+
+CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows with no quiet one between them.
+WITH numbered AS (
+    SELECT
+        monitor, check_id, window_start, window_end, window_date, alert, alert_reasons, message,
+        count(*) FILTER (WHERE NOT alert) OVER in_order AS quiet_before,
+        lead(window_start) OVER in_order AS next_start
+    FROM checks
+    WINDOW in_order AS (PARTITION BY monitor ORDER BY window_start, window_end)
+)
+SELECT
+    arg_min(check_id, window_start) AS incident_id, -- check_id of the first alerting window.
+    monitor,
+    min(window_start) AS started_at, -- Start of the first alerting window.
+    max(window_end) AS ended_at, -- End of the last alerting window so far.
+    min(window_date) AS first_date, -- window_date of the first alerting window.
+    max(window_date) AS last_date, -- window_date of the last alerting window so far.
+    count(*) AS n_windows, -- Alerting windows in the incident.
+    count(next_start) < count(*) AS ongoing, -- Whether no quiet window has followed yet.
+    CASE WHEN count(next_start) = count(*) THEN max(next_start) END
+        AS recovered_at, -- Start of the first quiet window after it.
+    list_sort(list_distinct(flatten(list(alert_reasons)))) AS alert_reasons,
+    arg_min(message, window_start) AS message -- The first alerting window's message.
+FROM numbered
+WHERE alert
+GROUP BY monitor, quiet_before;
