@@ -1,0 +1,47 @@
+"""Hashes that stay the same across machines and library versions."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+from mmd_core.stats.arrays import Array, Columns
+
+
+def text_hash(text: str) -> int:
+    """64 bits, never 0, which stands for a missing category."""
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), "little") or 1
+
+
+def derive_seed(seed: int, *labels: object) -> int:
+    return text_hash(repr((int(seed), *labels)))
+
+
+def mix(values: Array, salt: int | Array = 0) -> Array:
+    """Scramble 64-bit integers one to one (the SplitMix64 finaliser)."""
+    bits = values.astype(np.uint64, copy=False) + np.asarray(salt, dtype=np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def uniform(hashes: Array) -> Array:
+    """Hashes as numbers in [0, 1)."""
+    return (hashes >> np.uint64(11)) * 2.0**-53
+
+
+def row_hashes(columns: Columns, start: Array) -> Array:
+    """Fold every column into the hashes in `start`, whatever the order of the columns."""
+    total = start.astype(np.uint64)
+    for name, values in columns.items():
+        width = 1 if values.ndim == 1 else values.shape[1]
+        salts = mix(np.arange(width), text_hash(name))
+        step = max(1, 2**15 // width)  # Slices that fit in cache hash several times faster.
+        for top in range(0, len(values), step):
+            block = values[top : top + step].reshape(-1, width)
+            if block.dtype != np.uint64:
+                # Equal values must have equal bits: one NaN, and no negative zero.
+                block = np.where(np.isnan(block), np.nan, block + 0.0).view(np.uint64)
+            hashed = mix(block, salts)
+            total[top : top + step] += hashed[:, 0] if width == 1 else hashed.sum(axis=1)
+    return mix(total)

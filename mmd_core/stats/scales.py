@@ -1,0 +1,190 @@
+"""How one feature's values become levels (for its own test) and coordinates (for the joint kernel).
+
+Every scale gives two typical rows a squared distance of about 2, and bounds it, so that no feature
+dominates through its units, outliers or width.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.estimators import middle_row
+from mmd_core.stats.hashing import mix
+
+_QUANTILES = np.concatenate([[0, 0.002, 0.01], np.arange(1, 32) / 32, [0.99, 0.998, 1]])
+_MOST_CATEGORIES = 63
+_MISSING_DISTANCE = 2.0
+_FENCE_DISTANCE = 0.75
+_NUMBER_BANDWIDTHS = (2.0, 0.8, 0.3)
+
+
+@dataclass(frozen=True)
+class LevelKernel:
+    """A kernel on one feature's levels, as a table."""
+
+    family: str
+    bandwidth: float | None
+    table: Array
+
+
+def _rare_match(shares: tuple[float, ...]) -> LevelKernel:
+    """Matches weighted by rarity, as in Pearson's chi-squared: sees a few rows where there were none."""
+    return LevelKernel("rare_match", None, np.diag(min(shares) / np.array(shares)))
+
+
+def _smoothed_shares(levels: Array, n_levels: int) -> tuple[float, ...]:
+    counts = np.bincount(levels, minlength=n_levels) + 1.0
+    return tuple((counts / counts.sum()).tolist())
+
+
+@dataclass(frozen=True)
+class NumberScale:
+    """Level i holds the values with i edges at or below them; the last level holds the missing ones."""
+
+    edges: tuple[float, ...]
+    positions: tuple[float, ...]
+    shares: tuple[float, ...]
+    kind: Literal["number"] = "number"
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        finite = np.sort(np.clip(values[np.isfinite(values)], -1e307, 1e307))
+        finite = finite if len(finite) else np.zeros(1)
+        marks = finite[np.round(_QUANTILES * (len(finite) - 1)).astype(int)]
+        # A repeated value gets a level to itself, so that any move away from it shows.
+        repeated = marks[np.searchsorted(finite, marks, "right") - np.searchsorted(finite, marks) > 1]
+        common = [mark for mark in np.unique(repeated) if (marks == mark).sum() > 1]
+        inner = np.concatenate([marks, np.nextafter([*common, finite[-1]], np.inf)])
+        # Fences, one range beyond each end, tell a wild value from a mere record.
+        reach = max(finite[-1] - finite[0], abs(finite[-1]) * 1e-9, 1e-300)
+        edges = np.unique(np.concatenate([inner, [finite[0] - reach, finite[-1] + reach]]))
+
+        counts = np.bincount(np.searchsorted(edges, finite, "right"), minlength=len(edges) + 1)
+        ranks = (np.cumsum(counts) - counts / 2) / len(finite)
+        positions = (ranks - 0.5) * np.sqrt(12)
+        positions[[0, -1]] += [-_FENCE_DISTANCE, _FENCE_DISTANCE]
+        unshared = cls(tuple(edges.tolist()), tuple(positions.tolist()), ())
+        return cls(unshared.edges, unshared.positions, _smoothed_shares(unshared.levels(values), len(edges) + 2))
+
+    def levels(self, values: Array) -> Array:
+        # Comparisons vectorise, and beat a binary search over so few edges.
+        levels = np.zeros(len(values), np.uint8)
+        contiguous = np.ascontiguousarray(values)
+        for edge in self.edges:
+            levels += (contiguous >= edge).view(np.uint8)
+        levels[np.isnan(contiguous)] = len(self.edges) + 1
+        return levels
+
+    @cached_property
+    def codes(self) -> Array:
+        return np.array([*((position, 0.0) for position in self.positions), (0.0, _MISSING_DISTANCE)])
+
+    @cached_property
+    def kernels(self) -> tuple[LevelKernel, ...]:
+        """The first is the trend kernel."""
+        gaps = np.subtract.outer(self.positions, self.positions) ** 2
+        kernels = []
+        for bandwidth in sorted(_NUMBER_BANDWIDTHS, key=lambda width: width != _NUMBER_BANDWIDTHS[1]):
+            table = np.eye(len(self.shares))
+            table[:-1, :-1] = np.exp(-gaps / (2 * bandwidth**2))
+            kernels.append(LevelKernel("gaussian", bandwidth, table))
+        return (*kernels, _rare_match(self.shares))
+
+
+@dataclass(frozen=True)
+class CategoryScale:
+    """A level for each common category, hashed buckets for the rest, and a last level for missing."""
+
+    known: tuple[int, ...]
+    buckets: int
+    shares: tuple[float, ...]
+    kind: Literal["category"] = "category"
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        hashes, counts = np.unique(values[values != 0], return_counts=True)
+        known = tuple(np.sort(hashes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]).tolist())
+        buckets = 32 if len(hashes) > _MOST_CATEGORIES else 4
+        levels = cls(known, buckets, ()).levels(values)
+        return cls(known, buckets, _smoothed_shares(levels, len(known) + buckets + 1))
+
+    @classmethod
+    def unfitted(cls) -> Self:
+        """Buckets alone, for when no rows are set aside to learn the categories from."""
+        return cls((), 251, (1 / 252,) * 252)
+
+    def levels(self, values: Array) -> Array:
+        levels = (values % np.uint64(self.buckets)).astype(np.intp) + len(self.known)
+        if self.known:
+            known = np.array(self.known, np.uint64)
+            nearest = np.minimum(np.searchsorted(known, values), len(known) - 1)
+            levels = np.where(known[nearest] == values, nearest, levels)
+        levels[values == 0] = len(self.known) + self.buckets
+        return levels.astype(np.uint8)
+
+    @cached_property
+    def codes(self) -> Array:
+        """One-hot, or past 16 levels fixed random signs, which are nearly as far apart and far narrower."""
+        if len(self.shares) <= 16:
+            return np.eye(len(self.shares))
+        bits = mix(np.arange(len(self.shares)), 1)[:, None] >> np.arange(16, dtype=np.uint64)
+        return np.where(bits & np.uint64(1), 0.25, -0.25)
+
+    @cached_property
+    def kernels(self) -> tuple[LevelKernel, ...]:
+        match = LevelKernel("match", None, np.eye(len(self.shares)))
+        return (match, _rare_match(self.shares)) if self.known else (match,)
+
+
+@dataclass(frozen=True)
+class EmbeddingScale:
+    """Centres the vectors and scales them as a whole. Their lengths give the levels that describe them."""
+
+    centre: tuple[float, ...]
+    spread: float
+    lengths: NumberScale
+    kind: Literal["embedding"] = "embedding"
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        whole = values[np.isfinite(values).all(axis=1)]
+        centre = middle_row(whole) if len(whole) else np.zeros(values.shape[1])
+        distances = vector_lengths(whole - centre)
+        spread = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
+        return cls(tuple(centre.tolist()), spread, NumberScale.fit(vector_lengths(values)))
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return self.lengths.shares
+
+    def levels(self, values: Array) -> Array:
+        return self.lengths.levels(vector_lengths(values))
+
+    def coordinates(self, values: Array) -> Array:
+        missing = ~np.isfinite(values).all(axis=1)
+        offsets = np.clip(np.where(missing[:, None], 0.0, values - np.array(self.centre)), -1e150, 1e150)
+        # Outliers keep their direction and are drawn in to three typical distances.
+        offsets /= np.maximum(self.spread, vector_lengths(offsets) / 3)[:, None]
+        return np.column_stack([offsets, missing * _MISSING_DISTANCE])
+
+
+Scale = NumberScale | CategoryScale | EmbeddingScale
+
+
+def vector_lengths(values: Array) -> Array:
+    bounded = np.clip(values, -1e150, 1e150)
+    return np.where(np.isinf(values).any(axis=1), np.inf, np.sqrt(np.einsum("ij,ij->i", bounded, bounded)))
+
+
+def unscaled(values: Array) -> Array:
+    """The values themselves, with 0 for NaN or infinity and one more column that counts those."""
+    matrix = values.reshape(len(values), 1 if values.ndim == 1 else values.shape[1])
+    finite = np.isfinite(matrix)
+    result = np.zeros((len(matrix), matrix.shape[1] + 1))
+    np.copyto(result[:, :-1], matrix, where=finite)
+    if not finite.all():
+        result[:, -1] = (~finite).sum(axis=1)
+    return result
