@@ -37,7 +37,9 @@ def _bump(t: Sample) -> Sample:
     return np.where(left, 1, -1) * np.exp(-1 / np.maximum(1 - inner**2, 1e-12))
 
 
-def shifted_normal(random: Generator, rows: int, width: int, moved: int, shift: float) -> tuple[Sample, Sample]:
+def shifted_normal(
+    random: Generator, rows: int, width: int, moved: int, shift: float
+) -> tuple[Sample, Sample]:
     reference, current = random.standard_normal((2, rows, width))
     current[:, :moved] += shift
     return reference, current

@@ -60,8 +60,11 @@ class Analysis:
 
     @property
     def overall(self) -> Scores:
-        """Half the weight goes to the joint kernels and half is shared among the features."""
-        return fuse([self.joint, self.marginal]) if self.features else self.joint
+        """The more features there are, the less a joint kernel sees of any one, and the more they weigh."""
+        if not self.features:
+            return self.joint
+        share = max(0.15, 0.65 * (1 - 1 / len(self.features)) ** 2)
+        return fuse([self.joint, self.marginal], [1 - share, share])
 
     @property
     def estimator(self) -> str:
@@ -80,11 +83,15 @@ class _Scorer:
         self._sizes = {roles: relabelling.effective_size(roles) for roles in (EVERY_ROW, MOVING_ONLY)}
         self.trend = Estimator(layout, sizes, (layout.roles != SELECTION) | (layout.sides == 1), evidence)
 
-    def score(self, evidence: Evidence, *extra: tuple[int, ...]) -> tuple[Scores, dict[tuple[int, ...], Array]]:
+    def score(
+        self, evidence: Evidence, *extra: tuple[int, ...]
+    ) -> tuple[Scores, dict[tuple[int, ...], Array]]:
         sums = self._relabelling.pair_sums(evidence.gram, (EVERY_ROW, MOVING_ONLY, *extra))
         estimates = {roles: u_statistics(sums[roles], self._pairs[roles]) for roles in sums}
         statistics, null_draws = (estimates[roles] * self._sizes[roles] for roles in (EVERY_ROW, MOVING_ONLY))
-        return fuse_kernels(statistics, null_draws, evidence.tolerance * self._sizes[EVERY_ROW][0]), estimates
+        return fuse_kernels(
+            statistics, null_draws, evidence.weights, evidence.tolerance * self._sizes[EVERY_ROW][0]
+        ), estimates
 
 
 def analyse(
@@ -112,7 +119,9 @@ def analyse(
                 scorer = _Scorer(layout, sizes, relabelling, own)
             name = str(own.feature)
             counts = (summary.counts[name].sum(axis=0) for summary in (reference, current))
-            features[name] = FeatureAnalysis(scorer.trend.estimate(own, own.trend), scorer.score(own)[0], *counts)
+            features[name] = FeatureAnalysis(
+                scorer.trend.estimate(own, own.trend), scorer.score(own)[0], *counts
+            )
 
         everything = np.ones((len(sizes), 1))
         mean_value = joint.gram.between(everything, joint.trend) / joint.pairs.between(everything, 0)
@@ -127,11 +136,15 @@ def analyse(
             joint=joint_scores,
             features=dict(sorted(features.items())),
             rows=(int(reference.sizes.sum()), int(current.sizes.sum())),
-            warnings=(warning,) if warning and (len(encoding.spaces[0].kernels) == 1 or not encoding.scaled) else (),
+            warnings=(warning,)
+            if warning and (len(encoding.spaces[0].kernels) == 1 or not encoding.scaled)
+            else (),
         )
 
 
-def _select(layout: Layout, sizes: Array, joint: Evidence, kernels: tuple[Kernel, ...]) -> tuple[Candidate, ...]:
+def _select(
+    layout: Layout, sizes: Array, joint: Evidence, kernels: tuple[Kernel, ...]
+) -> tuple[Candidate, ...]:
     """The best score on the selection rows wins. With none set aside, a choice would bias the estimate,
     so the scores are only recorded and the trend kernel stands."""
     split = bool(sizes[layout.roles == SELECTION].any())

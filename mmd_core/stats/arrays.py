@@ -32,7 +32,9 @@ def as_matrices(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         except (TypeError, ValueError) as error:
             raise DataError(f"{name} must hold numbers ({error}). `compare` takes mixed tables.") from None
         if matrix.ndim not in (1, 2) or len(matrix) < 2 or matrix.size == 0:
-            raise DataError(f"{name} must be rows by columns with at least 2 rows; its shape is {matrix.shape}.")
+            raise DataError(
+                f"{name} must be rows by columns with at least 2 rows; its shape is {matrix.shape}."
+            )
         matrices.append(matrix.reshape(len(matrix), -1))
     first, second = matrices
     if first.shape[1] != second.shape[1]:

@@ -23,7 +23,9 @@ def adjust(families: Sequence[Mapping[str | None, Analysis]]) -> Adjusted:
     and split the budget evenly. Nothing is significant unless the check as a whole is.
     """
     shares = len(families)
-    overall = min(1.0, shares * min(fuse([part.overall for part in family.values()]).p_value for family in families))
+    overall = min(
+        1.0, shares * min(fuse([part.overall for part in family.values()]).p_value for family in families)
+    )
     segments: dict[str | None, float] = {}
     features: dict[tuple[str | None, str], float] = {}
     for family in families:

@@ -67,7 +67,10 @@ def fitted_block_rows(ideal: int, smaller_side: int) -> tuple[int, str | None]:
     rows = max(min(ideal, smaller_side // MIN_UNITS), -(-ideal // 3), 1)
     if rows >= 0.75 * ideal:
         return rows, None
-    return rows, f"Time blocks hold {rows} rows where the dependence calls for {ideal}: p-values may be too small."
+    return (
+        rows,
+        f"Time blocks hold {rows} rows where the dependence calls for {ideal}: p-values may be too small.",
+    )
 
 
 def block_units(periods: Array, rows_per_block: int) -> Array:
@@ -84,7 +87,9 @@ def _autocorrelations(values: Array) -> Array:
     _, inverse, counts = np.unique(series, return_inverse=True, return_counts=True)
     if len(counts) < 2:
         return np.empty(0)
-    ranks = inverse == counts.argmax() if values.dtype == np.uint64 else (np.cumsum(counts) - counts / 2)[inverse]
+    ranks = (
+        inverse == counts.argmax() if values.dtype == np.uint64 else (np.cumsum(counts) - counts / 2)[inverse]
+    )
     spectrum = np.fft.rfft(ranks - ranks.mean(), 2 * len(ranks))
     covariances = np.fft.irfft(np.square(np.abs(spectrum)))[: len(ranks) // 4]
     return covariances / covariances[:1]

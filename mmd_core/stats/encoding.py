@@ -10,7 +10,10 @@ from mmd_core.stats.kernels import Gaussian, Kernel
 from mmd_core.stats.scales import CategoryScale, EmbeddingScale, NumberScale, Scale, unscaled
 
 FIT_ROWS = 20_000
-_DISTANCE_ROWS = 400
+_DISTANCE_ROWS = 300
+# A kernel's coverage is its mean over pairs: roughly the share of rows that it counts as neighbours.
+_LEAST_COVERAGE, _BEST_COVERAGE = 0.006, 0.05
+_WEIGHT_FLOOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Space:
 
     feature: str | None
     kernels: tuple[Kernel, ...]
+    weights: tuple[float, ...]
     trend: int
     origin: tuple[float, ...]
 
@@ -53,14 +57,16 @@ class Encoding:
 
     def _block(self, name: str, columns: Columns, levels: Columns) -> Array:
         scale = self.scales.get(name)
-        if isinstance(scale, CategoryScale) or (self.scaled and isinstance(scale, NumberScale)):
+        if isinstance(scale, CategoryScale):
             return scale.codes.take(levels[name], axis=0)
-        if self.scaled and isinstance(scale, EmbeddingScale):
+        if self.scaled and scale is not None:
             return scale.coordinates(columns[name])
         return unscaled(columns[name])
 
 
-def fit_encoding(columns: Columns, *, kernel: Kernel | None, scaled: bool, per_feature: bool = True) -> Encoding:
+def fit_encoding(
+    columns: Columns, *, kernel: Kernel | None, scaled: bool, per_feature: bool = True
+) -> Encoding:
     """Fit on `columns`, which must be set aside from the test or pooled from both sides.
 
     With a fixed kernel and no scaling, nothing fitted here changes a statistic, so any rows will do.
@@ -76,8 +82,8 @@ def fit_encoding(columns: Columns, *, kernel: Kernel | None, scaled: bool, per_f
     for feature in [None, *(name for name, scale in scales.items() if isinstance(scale, own_space))]:
         points = encoding.coordinates(feature, few, levels)
         origin = np.zeros(points.shape[1]) if scaled else middle_row(points)
-        kernels, trend = ((kernel,), 0) if kernel else _ladder(points, origin)
-        spaces.append(Space(feature, kernels, trend, tuple(origin.tolist())))
+        kernels, weights, trend = ((kernel,), (1.0,), 0) if kernel else _ladder(points, origin)
+        spaces.append(Space(feature, kernels, weights, trend, tuple(origin.tolist())))
     return replace(encoding, spaces=tuple(spaces))
 
 
@@ -87,16 +93,20 @@ def _fit_scale(values: Array, fixed: bool) -> Scale:
     return NumberScale.fit(values) if values.ndim == 1 else EmbeddingScale.fit(values)
 
 
-def _ladder(points: Array, origin: Array) -> tuple[tuple[Kernel, ...], int]:
-    """Halving bandwidths that span the distances between rows, and which one the median gives."""
+def _ladder(points: Array, origin: Array) -> tuple[tuple[Kernel, ...], tuple[float, ...], int]:
+    """Halving bandwidths that span the distances between rows, their weights, and which the median gives."""
     offsets = np.clip(points, -1e100, 1e100) - np.clip(origin, -1e100, 1e100)
     lengths = np.einsum("ij,ij->i", offsets, offsets)
     sizes = lengths[:, None] + lengths
     squared = sizes - 2 * offsets @ offsets.T
-    distances = np.sqrt(squared[squared > 1e-12 * sizes])
-    low, median, high = np.quantile(distances, [0.05, 0.5, 0.95]) if len(distances) else (1.0, 1.0, 1.0)
+    squared = squared[np.triu(squared > 1e-12 * sizes, 1)]
+    squared = squared if len(squared) else np.ones(1)
+    nearest, median = np.sqrt(np.quantile(squared, [0.01, 0.5]))
     # Nine digits, so that the last bits of a matrix product do not make another kernel.
-    middle = float(f"{median / np.sqrt(2):.9g}")
-    wider = int(np.clip(np.log2(2 * high / middle), 1, 1))
-    narrower = int(np.clip(np.round(np.log2(2 * middle / low)), 1, 6))
-    return tuple(Gaussian(middle * 2.0**step) for step in range(wider, -narrower - 1, -1)), wider
+    bandwidths = float(f"{median / np.sqrt(2):.9g}") * 2.0 ** np.arange(1, -8, -1)
+    coverage = np.array([np.exp(-squared / (2 * bandwidth**2)).mean() for bandwidth in bandwidths])
+    count = max(2, np.count_nonzero((bandwidths >= nearest / 2) & (coverage > _LEAST_COVERAGE)))
+    # Wide kernels all see much the same, as do the features' own; the narrowest see mostly noise.
+    weights = _WEIGHT_FLOOR + np.exp(-0.5 * np.square(np.log(coverage[:count] / _BEST_COVERAGE)))
+    kernels = tuple(Gaussian(bandwidth) for bandwidth in bandwidths[:count].tolist())
+    return kernels, tuple(weights.round(6).tolist()), 1

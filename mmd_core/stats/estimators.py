@@ -38,7 +38,9 @@ def mmd2_paired(x: ArrayLike, y: ArrayLike, kernel: Kernel = _UNIT_GAUSSIAN) -> 
     first, second = _checked(x, y, kernel)
     n = len(first)
     if len(second) != n:
-        raise DataError(f"The paired estimator needs equal sizes, not {n} and {len(second)}: use mmd2_unbiased.")
+        raise DataError(
+            f"The paired estimator needs equal sizes, not {n} and {len(second)}: use mmd2_unbiased."
+        )
     xx, yy, xy = _block_sums(first, second, kernel, paired=True)
     return (xx + yy - 2 * xy) / (n * (n - 1))
 
@@ -53,7 +55,9 @@ def _checked(x: ArrayLike, y: ArrayLike, kernel: Kernel) -> tuple[Array, Array]:
     require_kernel(kernel)
     first, second = as_matrices(x, y)
     if not (np.isfinite(first).all() and np.isfinite(second).all()):
-        raise DataError("The samples hold NaN or infinity. `mmd_test` and `compare` treat those as information.")
+        raise DataError(
+            "The samples hold NaN or infinity. `mmd_test` and `compare` treat those as information."
+        )
     return first, second
 
 

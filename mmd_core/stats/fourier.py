@@ -25,7 +25,9 @@ def feature_count(space: Space) -> int:
     return 2 * (64 if width <= 2 else min(max(256, width), 1024))
 
 
-def feature_sums(space: Space, n_kernels: int, points: Array, cells: Array, seed: int) -> tuple[Array, Array, Array]:
+def feature_sums(
+    space: Space, n_kernels: int, points: Array, cells: Array, seed: int
+) -> tuple[Array, Array, Array]:
     """For rows in order of their cell: the cells, their sums of features by kernel, and of k(row, row)."""
     kernel = space.kernels[space.trend]
     offsets = centred(points, np.array(space.origin), kernel)

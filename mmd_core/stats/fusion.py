@@ -26,7 +26,7 @@ class Scores:
         return float(np.mean(self.values >= self.values[0] - self.tolerance))
 
 
-def fuse_kernels(statistics: Array, null_draws: Array, tolerance: Array) -> Scores:
+def fuse_kernels(statistics: Array, null_draws: Array, weights: Array, tolerance: Array) -> Scores:
     """Put each kernel's statistics on one scale by the exponential tail of its null, then average them.
 
     Ranks would tie at 1 / (permutations + 1) and could never single out one feature of 500. The null
@@ -34,7 +34,7 @@ def fuse_kernels(statistics: Array, null_draws: Array, tolerance: Array) -> Scor
     this is how the selection rows weigh the kernels and features.
     """
     count = null_draws.shape[1]
-    tail = max(count // 10, min(count // 2, 10))
+    tail = max(1, count // 5)
     top = np.sort(null_draws, axis=1)[:, -tail - 1 :]
     # The largest draw is left out, as under real drift it is the observed one.
     excess = (top[:, 1:-1] - top[:, :1]).sum(axis=1) / max(1, tail - 1)
@@ -43,12 +43,15 @@ def fuse_kernels(statistics: Array, null_draws: Array, tolerance: Array) -> Scor
         return Scores(np.full(count, _NO_EVIDENCE), 0.0)
     slope = np.maximum(excess, statistics.std(axis=1) / 4)[alive]
     scores = (statistics[alive] - top[alive, :1]) / slope[:, None] + np.log(count / tail)
-    return Scores(_log_mean_exp(scores), float((tolerance[alive] / slope).max()))
+    return Scores(_log_mean_exp(scores, weights[alive]), float((tolerance[alive] / slope).max()))
 
 
-def fuse(parts: Sequence[Scores]) -> Scores:
-    """Equal weights. This is the harmonic mean of the parts' rough p-values, so many weak signs add up."""
-    return Scores(_log_mean_exp(np.array([part.values for part in parts])), max(part.tolerance for part in parts))
+def fuse(parts: Sequence[Scores], weights: Sequence[float] | None = None) -> Scores:
+    """The harmonic mean of the parts' rough p-values, so many weak signs add up."""
+    return Scores(
+        _log_mean_exp(np.array([part.values for part in parts]), weights),
+        max(part.tolerance for part in parts),
+    )
 
 
 def step_down(parts: Sequence[Scores]) -> list[float]:
@@ -64,6 +67,6 @@ def step_down(parts: Sequence[Scores]) -> list[float]:
     return adjusted.tolist()
 
 
-def _log_mean_exp(scores: Array) -> Array:
+def _log_mean_exp(scores: Array, weights: Array | Sequence[float] | None) -> Array:
     peak = scores.max(axis=0)
-    return peak + np.log(np.exp(scores - peak).mean(axis=0))
+    return peak + np.log(np.average(np.exp(scores - peak), axis=0, weights=weights))

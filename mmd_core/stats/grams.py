@@ -63,27 +63,47 @@ class Evidence:
     feature: str | None
     gram: Gram
     pairs: Gram
+    weights: Array
     trend: int
     # What rounding can do to a mean of each kernel's values. One relative to U would miss exact ties.
     tolerance: Array
 
 
-def gather_evidence(encoding: Encoding, layout: Layout, reference: Summary, current: Summary) -> Iterator[Evidence]:
+def gather_evidence(
+    encoding: Encoding, layout: Layout, reference: Summary, current: Summary
+) -> Iterator[Evidence]:
     """The joint evidence, then each feature's."""
     sizes = np.concatenate([reference.sizes, current.sizes]).astype(np.float64)
     pairs = _factored(layout, sizes[None, :, None], None, sizes[None])
     for index, space in enumerate(encoding.spaces):
         if isinstance(reference, ExactSummary) and isinstance(current, ExactSummary):
-            across = pair_sums(space.kernels, np.array(space.origin), reference.points[index], current.points[index])
+            across = pair_sums(
+                space.kernels, np.array(space.origin), reference.points[index], current.points[index]
+            )
             sums = np.block([[reference.own_sums[index], across], [across.mT, current.own_sums[index]]])
             magnitude = np.abs(sums[:-1]).sum(axis=(1, 2)) / sums[-1].sum()
             counted = DenseGram(sums[-1:]) if layout.clustered else pairs
-            yield Evidence(space.feature, DenseGram(sums[:-1]), counted, space.trend, 1e-11 * magnitude)
+            yield Evidence(
+                space.feature,
+                DenseGram(sums[:-1]),
+                counted,
+                np.array(space.weights),
+                space.trend,
+                1e-11 * magnitude,
+            )
         elif isinstance(reference, Sketch) and isinstance(current, Sketch):
             features = np.concatenate([reference.features[index], current.features[index]], axis=1)
             own = np.concatenate([reference.self_terms[index], current.self_terms[index]])
             gram = _factored(layout, features, None, np.tile(own, (len(features), 1)))
-            yield Evidence(space.feature, gram, pairs, 0, np.full(len(features), 1e-14 * own.sum() / sizes.sum()))
+            weights = np.array(space.weights[space.trend :][: len(features)])
+            yield Evidence(
+                space.feature,
+                gram,
+                pairs,
+                weights,
+                0,
+                np.full(len(features), 1e-14 * own.sum() / sizes.sum()),
+            )
 
     for name, scale in encoding.level_features.items():
         counts = np.concatenate([reference.counts[name], current.counts[name]]).astype(np.float64)
@@ -91,7 +111,8 @@ def gather_evidence(encoding: Encoding, layout: Layout, reference: Summary, curr
         counts = counts[:, used]
         tables = np.array([kernel.table[np.ix_(used, used)] for kernel in scale.kernels])
         gram = _factored(layout, counts[None], tables, np.diagonal(tables, axis1=1, axis2=2) @ counts.T)
-        yield Evidence(name, gram, pairs, 0, 1e-14 * tables.max(axis=(1, 2)))
+        weights = np.array([kernel.weight for kernel in scale.kernels])
+        yield Evidence(name, gram, pairs, weights, 0, 1e-14 * tables.max(axis=(1, 2)))
 
 
 def _factored(layout: Layout, features: Array, tables: Array | None, self_terms: Array) -> Gram:

@@ -53,5 +53,7 @@ def blind_spot(kernel: Kernel, mean_value: float, rows: int) -> str | None:
     if mean_value * rows < 0.05:
         return f"The bandwidth {kernel.bandwidth:g} is so small that no two rows look alike: it sees nothing."
     if mean_value > 0.999:
-        return f"At bandwidth {kernel.bandwidth:g} all rows look alike: it is too large to see more than means."
+        return (
+            f"At bandwidth {kernel.bandwidth:g} all rows look alike: it is too large to see more than means."
+        )
     return None

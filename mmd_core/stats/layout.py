@@ -18,7 +18,7 @@ from mmd_core.stats.splitting import Side
 SELECTION, MOVING, FIXED = range(3)
 FOLDS = 32
 MIN_UNITS = 8
-_LEAST_BINS = 40
+_LEAST_BINS = 64
 _MOST_BINS = 192
 _MOST_SWAPS = 96
 
@@ -81,7 +81,9 @@ class Layout:
     @cached_property
     def shareable(self) -> Array:
         """Cells whose units may have rows on the other side too."""
-        return np.concatenate([np.arange(len(cells)) < cells.first_bin for cells in (self.reference, self.current)])
+        return np.concatenate(
+            [np.arange(len(cells)) < cells.first_bin for cells in (self.reference, self.current)]
+        )
 
     @cached_property
     def unit_groups(self) -> Array:
@@ -92,11 +94,12 @@ class Layout:
 
 
 def binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
-    """Bins of one size: 40 to 79 on the smaller side. Powers of two let windows share reference sums."""
+    """Bins of one size: 64 to 127 on the smaller side. Powers of two let windows share reference sums."""
     smaller = min(reference_units, current_units)
     size = 1 << max(0, (smaller // _LEAST_BINS).bit_length() - 1)
     reference, current = (
-        Cells(min(units // size, _MOST_BINS) if smaller else 0, size) for units in (reference_units, current_units)
+        Cells(min(units // size, _MOST_BINS) if smaller else 0, size)
+        for units in (reference_units, current_units)
     )
     return reference, current
 
@@ -104,7 +107,9 @@ def binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
 def lay_out(reference: Side, current: Side) -> tuple[Layout, Array, Array]:
     """The layout, and the cell of every row on each side."""
     sides = (reference, current)
-    shared = np.intersect1d(*(side.keys[~side.held] for side in sides)) if reference.clustered else np.empty(0)
+    shared = (
+        np.intersect1d(*(side.keys[~side.held] for side in sides)) if reference.clustered else np.empty(0)
+    )
     own = [np.setdiff1d(side.keys[~side.held], shared) for side in sides]
     _require_units(reference, current, len(shared) + min(map(len, own)))
     swaps = min(len(shared), _MOST_SWAPS)

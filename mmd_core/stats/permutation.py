@@ -40,7 +40,9 @@ class Relabelling:
         sums = {}
         for roles in choices:
             fixed, included = self._masks(roles)
-            to_fixed, to_included = (by_class[:, self._cells] @ mask @ self._labels.T for mask in (fixed, included))
+            to_fixed, to_included = (
+                by_class[:, self._cells] @ mask @ self._labels.T for mask in (fixed, included)
+            )
             marked = within_moving + 2 * to_fixed + (totals @ fixed @ fixed)[:, None]
             touching = to_included + (totals @ fixed @ included)[:, None]
             other = (totals @ included @ included)[:, None] - 2 * touching + marked

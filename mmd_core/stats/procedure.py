@@ -36,7 +36,11 @@ class Procedure:
     def __post_init__(self) -> None:
         if self.kernel is not None:
             require_kernel(self.kernel)
-        choices = {"scaling": ("auto", "none"), "selection": ("split", "fused"), "method": ("auto", "exact", "sketch")}
+        choices = {
+            "scaling": ("auto", "none"),
+            "selection": ("split", "fused"),
+            "method": ("auto", "exact", "sketch"),
+        }
         for name, valid in choices.items():
             if (value := getattr(self, name)) not in valid:
                 raise ConfigError(f"{name} cannot be {value!r}. {suggest(str(value), valid)}")
@@ -44,7 +48,9 @@ class Procedure:
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise ConfigError(f"{name} must be a whole number of at least {least}, not {value!r}.")
         if not isinstance(self.selection_fraction, Real) or not 0 < self.selection_fraction < 1:
-            raise ConfigError(f"selection_fraction must lie between 0 and 1, not {self.selection_fraction!r}.")
+            raise ConfigError(
+                f"selection_fraction must lie between 0 and 1, not {self.selection_fraction!r}."
+            )
         self.limits.enforce("permutations", self.permutations, "permutations", "Lower `permutations`")
 
     @property
@@ -69,13 +75,15 @@ class Procedure:
             return summarise_exactly(encoding, side, placed, len(cells))
         return sketch(encoding, side.columns, placed, len(cells), self.seed)
 
-    def prepare(self, reference: Side, current: Side, *, per_feature: bool = True) -> tuple[Encoding, Side, Side]:
+    def prepare(
+        self, reference: Side, current: Side, *, per_feature: bool = True
+    ) -> tuple[Encoding, Side, Side]:
         """Split the sides, where the options call for it, and fit the encoding."""
         if self.splits:
             reference = reference.holding(reference.keys <= cutoff(reference.keys, self.selection_fraction))
             if not reference.held.any():
                 raise InsufficientDataError(
-                    "The reference is too small to split. Give a fixed kernel, or use selection = \"fused\"."
+                    'The reference is too small to split. Give a fixed kernel, or use selection = "fused".'
                 )
             current = hold_out_current(current, reference, self.selection_fraction)
             return self.fit(take(reference.columns, reference.held)), reference, current
@@ -83,7 +91,10 @@ class Procedure:
             return self.fit(reference.columns, per_feature=per_feature), reference, current
         # In key order the pooled rows carry no trace of their side.
         order = np.argsort(np.concatenate([reference.keys, current.keys]), kind="stable")
-        pooled = {name: np.concatenate([values, current.columns[name]]) for name, values in reference.columns.items()}
+        pooled = {
+            name: np.concatenate([values, current.columns[name]])
+            for name, values in reference.columns.items()
+        }
         return self.fit(take(pooled, order)), reference, current
 
     def run(self, encoding: Encoding, reference: Side, current: Side, method: str | None = None) -> Analysis:

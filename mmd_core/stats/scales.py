@@ -6,6 +6,7 @@ dominates through its units, outliers or width.
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Literal, Self
 
 import numpy as np
@@ -18,21 +19,22 @@ _QUANTILES = np.concatenate([[0, 0.002, 0.01], np.arange(1, 32) / 32, [0.99, 0.9
 _MOST_CATEGORIES = 63
 _MISSING_DISTANCE = 2.0
 _FENCE_DISTANCE = 0.75
-_NUMBER_BANDWIDTHS = (2.0, 0.8, 0.3)
+_FARTHEST = 4.0
 
 
 @dataclass(frozen=True)
 class LevelKernel:
-    """A kernel on one feature's levels, as a table."""
+    """A kernel on one feature's levels, as a table, and its weight among that feature's kernels."""
 
     family: str
     bandwidth: float | None
     table: Array
+    weight: float = 1.0
 
 
 def _rare_match(shares: tuple[float, ...]) -> LevelKernel:
     """Matches weighted by rarity, as in Pearson's chi-squared: sees a few rows where there were none."""
-    return LevelKernel("rare_match", None, np.diag(min(shares) / np.array(shares)))
+    return LevelKernel("rare_match", None, np.diag(min(shares) / np.array(shares)), 0.5)
 
 
 def _smoothed_shares(levels: Array, n_levels: int) -> tuple[float, ...]:
@@ -42,11 +44,18 @@ def _smoothed_shares(levels: Array, n_levels: int) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class NumberScale:
-    """Level i holds the values with i edges at or below them; the last level holds the missing ones."""
+    """Level i holds the values with i edges at or below them; the last level holds the missing ones.
+
+    Levels go by rank, which suits skewed data. The joint coordinate keeps the gaps between values, which
+    ranks would lose, so the two kinds of statistic see different things.
+    """
 
     edges: tuple[float, ...]
-    positions: tuple[float, ...]
+    ranks: tuple[float, ...]
     shares: tuple[float, ...]
+    centre: float
+    knee: float
+    spread: float
     kind: Literal["number"] = "number"
 
     @classmethod
@@ -54,20 +63,31 @@ class NumberScale:
         finite = np.sort(np.clip(values[np.isfinite(values)], -1e307, 1e307))
         finite = finite if len(finite) else np.zeros(1)
         marks = finite[np.round(_QUANTILES * (len(finite) - 1)).astype(int)]
-        # A repeated value gets a level to itself, so that any move away from it shows.
-        repeated = marks[np.searchsorted(finite, marks, "right") - np.searchsorted(finite, marks) > 1]
-        common = [mark for mark in np.unique(repeated) if (marks == mark).sum() > 1]
-        inner = np.concatenate([marks, np.nextafter([*common, finite[-1]], np.inf)])
+        # A common value gets a level to itself, so that any move away from it shows.
+        distinct, times_marked = np.unique(marks, return_counts=True)
+        copies = np.searchsorted(finite, distinct, "right") - np.searchsorted(finite, distinct)
+        common = distinct[(times_marked > 1) & (copies > 1)]
         # Fences, one range beyond each end, tell a wild value from a mere record.
         reach = max(finite[-1] - finite[0], abs(finite[-1]) * 1e-9, 1e-300)
-        edges = np.unique(np.concatenate([inner, [finite[0] - reach, finite[-1] + reach]]))
+        fences = [finite[0] - reach, finite[-1] + reach]
+        edges = np.unique(np.concatenate([marks, np.nextafter([*common, finite[-1]], np.inf), fences]))
 
         counts = np.bincount(np.searchsorted(edges, finite, "right"), minlength=len(edges) + 1)
-        ranks = (np.cumsum(counts) - counts / 2) / len(finite)
-        positions = (ranks - 0.5) * np.sqrt(12)
-        positions[[0, -1]] += [-_FENCE_DISTANCE, _FENCE_DISTANCE]
-        unshared = cls(tuple(edges.tolist()), tuple(positions.tolist()), ())
-        return cls(unshared.edges, unshared.positions, _smoothed_shares(unshared.levels(values), len(edges) + 2))
+        ranks = (np.cumsum(counts) - counts / 2 + 0.5) / (len(finite) + 1)
+        levels = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
+
+        centre = finite[(len(finite) - 1) // 2]
+        deviations = np.sort(np.abs(finite[finite != centre] - centre))
+        knee = 2 * deviations[(len(deviations) - 1) * 3 // 4] if len(deviations) else reach
+        spread = np.clip(_squashed(finite, centre, knee), -_FARTHEST, _FARTHEST).std() or 1 / _FARTHEST
+        shares = _smoothed_shares(levels, len(edges) + 2)
+        return cls(tuple(edges.tolist()), tuple(ranks.tolist()), shares, *map(float, (centre, knee, spread)))
+
+    def coordinates(self, values: Array) -> Array:
+        """Standardised, with tails drawn in like a logarithm's; and a flag for the missing."""
+        missing = np.isnan(values)
+        scaled = np.clip(_squashed(values, self.centre, self.knee) / self.spread, -_FARTHEST, _FARTHEST)
+        return np.array([np.where(missing, 0.0, scaled), missing * _MISSING_DISTANCE]).T
 
     def levels(self, values: Array) -> Array:
         # Comparisons vectorise, and beat a binary search over so few edges.
@@ -79,19 +99,19 @@ class NumberScale:
         return levels
 
     @cached_property
-    def codes(self) -> Array:
-        return np.array([*((position, 0.0) for position in self.positions), (0.0, _MISSING_DISTANCE)])
-
-    @cached_property
     def kernels(self) -> tuple[LevelKernel, ...]:
-        """The first is the trend kernel."""
-        gaps = np.subtract.outer(self.positions, self.positions) ** 2
-        kernels = []
-        for bandwidth in sorted(_NUMBER_BANDWIDTHS, key=lambda width: width != _NUMBER_BANDWIDTHS[1]):
+        """The trend kernel; then ones for a shift, for fine structure and for rare values."""
+        positions = np.array(self.ranks) * np.sqrt(12)
+        positions[[0, -1]] += [-_FENCE_DISTANCE, _FENCE_DISTANCE]
+
+        def gaussian(bandwidth: float) -> LevelKernel:
             table = np.eye(len(self.shares))
-            table[:-1, :-1] = np.exp(-gaps / (2 * bandwidth**2))
-            kernels.append(LevelKernel("gaussian", bandwidth, table))
-        return (*kernels, _rare_match(self.shares))
+            table[:-1, :-1] = np.exp(-np.square(positions[:, None] - positions) / (2 * bandwidth**2))
+            return LevelKernel("gaussian", bandwidth, table)
+
+        normal_scores = [*map(NormalDist().inv_cdf, self.ranks), 0.0]
+        shift = LevelKernel("normal_scores", None, np.outer(normal_scores, normal_scores), 2.0)
+        return gaussian(0.8), shift, gaussian(0.25), _rare_match(self.shares)
 
 
 @dataclass(frozen=True)
@@ -172,6 +192,11 @@ class EmbeddingScale:
 
 
 Scale = NumberScale | CategoryScale | EmbeddingScale
+
+
+def _squashed(values: Array, centre: float, knee: float) -> Array:
+    with np.errstate(over="ignore"):
+        return np.arcsinh((values - centre) / knee)
 
 
 def vector_lengths(values: Array) -> Array:

@@ -73,12 +73,9 @@ def sketch(
     slices = [order[top : top + step] for top in range(0, len(order), step)]
     all_levels = list(in_parallel(lambda name: _levels_in_cache(encoding, name, columns), encoding.scales))
     levels = dict(zip(encoding.scales, all_levels, strict=True))
-    # Only unscaled values and embeddings are read again once the levels are known.
-    needs_values = {name: not encoding.scaled or values.ndim > 1 for name, values in columns.items()}
 
     def sum_slice(rows: Array) -> list[tuple[Array, Array, Array]]:
-        values = {name: column[rows if needs_values[name] else slice(0)] for name, column in columns.items()}
-        sliced = take(levels, rows)
+        values, sliced = take(columns, rows), take(levels, rows)
         return [
             feature_sums(
                 space,

@@ -48,7 +48,9 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
             np.matmul(extended, columns[span].T, out=tile)
             if not isinstance(kernels[0], Linear):
                 if isinstance(kernels[0], Laplace) or -2 * extended[:, -2].min() > _FAR:
-                    _redo_close_pairs(tile, kernels[0].bandwidth, extended, values, other.values[span][:, live])
+                    _redo_close_pairs(
+                        tile, kernels[0].bandwidth, extended, values, other.values[span][:, live]
+                    )
                 _exponentiate(tile, kernels[0])
             kept = None
             if left.units is not None and other.units is not None:

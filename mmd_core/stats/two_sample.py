@@ -11,7 +11,13 @@ from mmd_core.limits import Limits
 from mmd_core.stats.analysis import Analysis, Candidate
 from mmd_core.stats.arrays import Array, Columns, as_matrices
 from mmd_core.stats.budget import adjust
-from mmd_core.stats.dependence import block_units, fitted_block_rows, ideal_block_rows, scheme_of, serial_warning
+from mmd_core.stats.dependence import (
+    block_units,
+    fitted_block_rows,
+    ideal_block_rows,
+    scheme_of,
+    serial_warning,
+)
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.hashing import derive_seed, row_hashes, text_hash
 from mmd_core.stats.kernels import Kernel
@@ -79,8 +85,12 @@ def mmd_test(
     matrices = as_matrices(x, y)
     if kernel is None:
         width = matrices[0].shape[1]
-        limits.enforce("features", width, "columns", "Give a fixed kernel or pass them to `compare` as an embedding")
-        reference, current = ({f"x{index}": column for index, column in enumerate(matrix.T)} for matrix in matrices)
+        limits.enforce(
+            "features", width, "columns", "Give a fixed kernel or pass them to `compare` as an embedding"
+        )
+        reference, current = (
+            {f"x{index}": column for index, column in enumerate(matrix.T)} for matrix in matrices
+        )
     else:
         reference, current = ({"x": matrix} for matrix in matrices)
     units = None if clusters is None else cluster_hashes(clusters, (len(matrices[0]), len(matrices[1])))
@@ -103,20 +113,27 @@ def run_test(
         if units is not None:
             raise ConfigError("Give clusters or time_block, not both.")
         block_rows, warning = _block_rows(time_block, reference, min(sizes))
-        units = (block_units(np.zeros(sizes[0], int), block_rows), block_units(np.ones(sizes[1], int), block_rows))
+        units = (
+            block_units(np.zeros(sizes[0], int), block_rows),
+            block_units(np.ones(sizes[1], int), block_rows),
+        )
     elif units is None:
         warning = serial_warning(reference)
 
     seed = derive_seed(procedure.seed, "split")
     sides = [
-        ordered_side(columns, row_keys(row_hashes(columns, np.full(size, side)), seed), units and units[side], seed)
+        ordered_side(
+            columns, row_keys(row_hashes(columns, np.full(size, side)), seed), units and units[side], seed
+        )
         for side, (columns, size) in enumerate(zip((reference, current), sizes, strict=True))
     ]
     encoding, first, second = procedure.prepare(sides[0], sides[1], per_feature=per_feature)
     analysis = procedure.run(encoding, first, second)
     adjusted = adjust([{None: analysis}])
     features = [
-        FeatureResult(name, own.trend.mmd2, own.trend.standard_error, own.scores.p_value, adjusted.features[None, name])
+        FeatureResult(
+            name, own.trend.mmd2, own.trend.standard_error, own.scores.p_value, adjusted.features[None, name]
+        )
         for name, own in analysis.features.items()
     ]
     scheme, assumption = scheme_of(analysis.layout, by_time=time_block is not None)
@@ -159,6 +176,8 @@ def cluster_hashes(clusters: tuple[ArrayLike, ArrayLike], sizes: tuple[int, int]
     for side in ids:
         distinct, inverse = np.unique(side.astype(str) if side.dtype == object else side, return_inverse=True)
         # 7 and 7.0 name one cluster.
-        names = (str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_) for id_ in distinct.tolist())
+        names = (
+            str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_) for id_ in distinct.tolist()
+        )
         hashed.append(np.array([text_hash(name) for name in names], np.uint64)[inverse])
     return hashed[0], hashed[1]

@@ -42,7 +42,9 @@ class Estimator:
                 mean = sums[left, right].sum() / pairs.sum()
                 residual = sign * (sums[left, right] - mean * pairs) / pairs.sum()
                 by_row, by_column = residual.sum(axis=1), residual.sum(axis=0)
-                row_share, column_share = (self._rows[side] / self._rows[side].sum() for side in (left, right))
+                row_share, column_share = (
+                    self._rows[side] / self._rows[side].sum() for side in (left, right)
+                )
                 mmd2 += sign * mean
                 influence += by_row + by_column
                 interaction += residual - np.outer(by_row, column_share) - np.outer(row_share, by_column)
@@ -51,7 +53,9 @@ class Estimator:
         # folds' influences hold the first twice over, and can be near 0 by chance, so it is also the floor.
         filled = np.count_nonzero(self._rows[:FOLDS] + self._rows[FOLDS:])
         inflation = filled / max(1, filled - 1)
-        null_variance = 2 * inflation**2 * (np.square(interaction).sum() - np.square(np.diag(interaction)).sum())
+        null_variance = (
+            2 * inflation**2 * (np.square(interaction).sum() - np.square(np.diag(interaction)).sum())
+        )
         null_variance = max(null_variance, 0.0)
         variance = max(inflation * np.square(influence).sum() - null_variance, null_variance)
         m, n = (round(self._rows[side].sum()) for side in _BLOCKS)
