@@ -1,0 +1,53 @@
+"""What the commands share: common arguments, and output that keeps users' text as text."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The TOML config file.")]
+MonitorOption = Annotated[str | None, typer.Option("--monitor", help="Only the monitor with this name.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which in a column name could otherwise drive the terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def log(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()) -> None:
+    """Only the last column wraps, and in a pipe not even that. Columns named in `right` align right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    cells = [["" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    aligned_right = set(right)
+    for name in header:
+        table.add_column(
+            Text(printable(name)), justify="right" if name in aligned_right else "left", overflow="fold"
+        )
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    if sum(widths[:-1]) + 2 * len(widths) + 20 <= console.width:
+        for column in table.columns[:-1]:
+            column.no_wrap = True
+    for row in cells:
+        table.add_row(*map(Text, row))
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)

@@ -1,0 +1,31 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+# Before Prefect is imported: the tests must never reach a server that the developer has configured.
+_prefect_home = tempfile.TemporaryDirectory(prefix="mmd-prefect-", ignore_cleanup_errors=True)
+for _name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[_name]
+os.environ["PREFECT_HOME"] = _prefect_home.name
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+from mmd_flows.cli.app import app  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    def invoke(*arguments):
+        return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+    return invoke
