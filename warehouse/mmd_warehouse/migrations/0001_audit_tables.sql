@@ -49,9 +49,9 @@ CREATE TABLE kernels ( -- One row per kernel that an estimate or a candidate nam
     kernel_id VARCHAR NOT NULL, -- Identifies a kernel together with the encoding that it works on.
     encoding_id VARCHAR NOT NULL, -- Hash of a fitted encoding and its candidate kernels.
     feature VARCHAR, -- Name of the feature; null means all features jointly.
-    family VARCHAR NOT NULL, -- gaussian, laplace, linear, or match (1 for equal categories, else 0).
-    bandwidth DOUBLE, -- Bandwidth, in encoded units unless scaling is none; null for linear and match.
-    scaling VARCHAR NOT NULL -- auto where the kernel sees ranks, none where it sees the values.
+    family VARCHAR NOT NULL, -- gaussian, laplace, linear, match (1 for equal categories, else 0), rare_match or normal_scores.
+    bandwidth DOUBLE, -- Bandwidth, in encoded units unless scaling is none; null for a family that has none.
+    scaling VARCHAR NOT NULL -- auto: standardised values for all features jointly, ranks for one feature. none: the values as they are.
 );
 
 CREATE TABLE check_history ( -- One row per monitor, window and revision, failed attempts included.

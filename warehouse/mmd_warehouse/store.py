@@ -1,0 +1,111 @@
+"""The warehouse: a DuckDB file that is only ever replaced whole, and the journal of what it still lacks."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from mmd_core.errors import WarehouseError
+from mmd_warehouse import files, schema
+from mmd_warehouse.attaching import attach, attach_copy, log_of, size_of
+from mmd_warehouse.folding import already_folded, fold
+from mmd_warehouse.journal import Journal, Rows, read_entries
+from mmd_warehouse.snapshots import open_snapshot
+
+__all__ = ["Rows", "Warehouse"]
+
+_CHECK_FOLDER = "Check that the disk has room and that the folder is writable."
+
+
+class Warehouse:
+    def __init__(self, path: Path) -> None:
+        # Replacing a symbolic link would cut it off from the file that readers open.
+        self.path = Path(path).resolve()
+        self.state_folder = self.path.with_name(self.path.name + ".state")
+        self._journal = Journal(self.path, self.state_folder)
+
+    def commit(self, rows: Rows) -> None:
+        """Record all of the rows or none. Once this returns they survive a crash, and snapshots show them."""
+        if any(rows.values()):
+            with self._failing_as("record results in", _CHECK_FOLDER):
+                self._journal.append(rows)
+
+    def publish(self) -> None:
+        """Replace the file with one that also holds every pending commit."""
+        advice = f"It is unchanged, and the next run adds the results kept in its journal. {_CHECK_FOLDER}"
+        with self._failing_as("update", advice):
+            if not self._journal.pending():
+                return
+            with files.hold(self.state_folder / "locks" / "publish"):
+                files.clear_scratch(self.state_folder)
+                self._journal.set_orphans_aside()
+                if pending := self._journal.pending():
+                    with files.scratch_folder(self.state_folder) as folder:
+                        self._replace_file(folder / "next.duckdb", pending)
+                    for entry in pending:
+                        entry.unlink(missing_ok=True)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[DuckDBPyConnection]:
+        """A connection for reading all that was committed before the call, published or not."""
+        with ExitStack() as cleanup:
+            with self._failing_as("read", "Check its permissions; if it is damaged, restore a backup."):
+                # The journal is read first: an entry leaves it only after a file that holds it is in place.
+                entries = list(read_entries(self._journal.pending()))
+                connection = open_snapshot(self.path, self.state_folder, entries, cleanup)
+            yield connection
+
+    @contextmanager
+    def locked(self, monitors: Iterable[str]) -> Iterator[None]:
+        """Wait until no other run works on these monitors, and keep others off them."""
+        with ExitStack() as held:
+            with self._failing_as("lock", _CHECK_FOLDER):
+                # One order for everyone rules out a deadlock.
+                for name in sorted(set(monitors)):
+                    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
+                    held.enter_context(files.hold(self.state_folder / "locks" / f"monitor-{digest}"))
+            yield
+
+    def _replace_file(self, successor: Path, pending: Sequence[Path]) -> None:
+        with schema.connect() as connection:
+            connection.execute(f"SET temp_directory = {schema.literal(successor.with_name('spill'))}")
+            found, log_replayed = 0, False
+            if size_of(self.path):
+                log_replayed = attach_copy(connection, self.path, successor)
+                found = schema.stored_format(connection, self.path)
+            if not found:
+                # An empty database that a client made has that client's storage version.
+                connection.execute("DETACH DATABASE IF EXISTS warehouse")
+                successor.unlink(missing_ok=True)
+                attach(connection, successor)
+            connection.execute("USE warehouse; BEGIN")
+            schema.migrate(connection, found)
+            schema.lay_views(connection)
+            schema.write_comments(connection)
+            connection.execute("COMMIT; BEGIN")
+            folded = already_folded(connection, pending)
+            entries = read_entries([path for path in pending if path.name not in folded])
+            fold(connection, entries, known_in="warehouse.main")
+            # Closing would checkpoint too, but would keep quiet about a full disk.
+            connection.execute("COMMIT; CHECKPOINT warehouse")
+        files.inherit_permissions(successor, self.path)
+        files.flush(successor)
+        # A log left beside the new file would be replayed into it by every client.
+        with suppress(FileNotFoundError):
+            if log_replayed:
+                log_of(self.path).unlink()
+            else:
+                log_of(self.path).replace(self.state_folder / f"stale-{time.time_ns()}.wal")
+        files.replace_durably(successor, self.path)
+
+    @contextmanager
+    def _failing_as(self, action: str, advice: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, duckdb.Error) as error:
+            cause = (getattr(error, "strerror", None) or str(error)).partition("\n")[0].rstrip(".")
+            raise WarehouseError(f"Cannot {action} the warehouse {self.path}: {cause}. {advice}") from error
