@@ -14,7 +14,7 @@ _ASSUMPTIONS = {
     "clusters": "Whole clusters are independent of each other, and alike on both sides.",
     "time_blocks": "Dependence over time dies out well within one block. The p-value is approximate.",
     "pairs": "Entities are independent, and without drift an entity's rows could as well have changed sides.",
-    "clusters_and_pairs": "Entities are independent. Those on both sides swap their rows; the others move whole.",
+    "clusters_and_pairs": "Entities are independent. Those on both sides swap rows; the others move whole.",
 }
 
 

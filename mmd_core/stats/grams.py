@@ -116,7 +116,7 @@ def gather_evidence(
 
 
 def _factored(layout: Layout, features: Array, tables: Array | None, self_terms: Array) -> Gram:
-    """Leave out each row's pairing with itself or, as sums cannot tell units apart, whole cells' own pairs."""
+    """Leave out each row's pairing with itself or, as sums cannot tell units apart, each cell's own pairs."""
     if not layout.clustered:
         return FactoredGram(features, tables, self_terms)
     weighted = features if tables is None else features @ tables

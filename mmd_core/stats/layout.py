@@ -107,10 +107,9 @@ def binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
 def lay_out(reference: Side, current: Side) -> tuple[Layout, Array, Array]:
     """The layout, and the cell of every row on each side."""
     sides = (reference, current)
-    shared = (
-        np.intersect1d(*(side.keys[~side.held] for side in sides)) if reference.clustered else np.empty(0)
-    )
-    own = [np.setdiff1d(side.keys[~side.held], shared) for side in sides]
+    unheld = [side.keys[~side.held] for side in sides]
+    shared = np.intersect1d(unheld[0], unheld[1]) if reference.clustered else np.empty(0)
+    own = [np.setdiff1d(keys, shared) for keys in unheld]
     _require_units(reference, current, len(shared) + min(map(len, own)))
     swaps = min(len(shared), _MOST_SWAPS)
     shapes = [Cells(cells.bins, cells.units_per_bin, swaps) for cells in binned(*map(len, own))]
@@ -131,8 +130,8 @@ def lay_out(reference: Side, current: Side) -> tuple[Layout, Array, Array]:
 
 def too_few_units(reference: int, current: int) -> InsufficientDataError:
     return InsufficientDataError(
-        f"The reference has {reference} independent units (clusters, entities or time blocks) and the current "
-        f"side {current}; a test needs {MIN_UNITS} on each. Use a longer window or smaller units."
+        f"The reference has {reference} independent units (clusters, entities or time blocks) and the "
+        f"current side {current}; a test needs {MIN_UNITS} on each. Use a longer window or smaller units."
     )
 
 

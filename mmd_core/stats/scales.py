@@ -81,7 +81,9 @@ class NumberScale:
         knee = 2 * deviations[(len(deviations) - 1) * 3 // 4] if len(deviations) else reach
         spread = np.clip(_squashed(finite, centre, knee), -_FARTHEST, _FARTHEST).std() or 1 / _FARTHEST
         shares = _smoothed_shares(levels, len(edges) + 2)
-        return cls(tuple(edges.tolist()), tuple(ranks.tolist()), shares, *map(float, (centre, knee, spread)))
+        return cls(
+            tuple(edges.tolist()), tuple(ranks.tolist()), shares, float(centre), float(knee), float(spread)
+        )
 
     def coordinates(self, values: Array) -> Array:
         """Standardised, with tails drawn in like a logarithm's; and a flag for the missing."""
@@ -184,7 +186,7 @@ class EmbeddingScale:
         return self.lengths.levels(vector_lengths(values))
 
     def coordinates(self, values: Array) -> Array:
-        missing = ~np.isfinite(values).all(axis=1)
+        missing: Array = np.asarray(~np.isfinite(values).all(axis=1))
         offsets = np.clip(np.where(missing[:, None], 0.0, values - np.array(self.centre)), -1e150, 1e150)
         # Outliers keep their direction and are drawn in to three typical distances.
         offsets /= np.maximum(self.spread, vector_lengths(offsets) / 3)[:, None]

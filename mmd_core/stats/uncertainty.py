@@ -21,7 +21,7 @@ class Estimate:
 
 
 class Estimator:
-    """Estimates on one choice of cells. An entity's rows on both sides share a fold, so pairs are allowed for."""
+    """Estimates on one choice of cells. An entity's rows on both sides share a fold, to allow for pairs."""
 
     def __init__(self, layout: Layout, sizes: Array, included: Array, pairs_of: Evidence) -> None:
         self._folds = np.zeros((len(sizes), 2 * FOLDS))
@@ -51,7 +51,7 @@ class Estimator:
 
         # U's variance has a part that is there without any drift and one that grows with it. The
         # folds' influences hold the first twice over, and can be near 0 by chance, so it is also the floor.
-        filled = np.count_nonzero(self._rows[:FOLDS] + self._rows[FOLDS:])
+        filled = int(np.count_nonzero(self._rows[:FOLDS] + self._rows[FOLDS:]))
         inflation = filled / max(1, filled - 1)
         null_variance = (
             2 * inflation**2 * (np.square(interaction).sum() - np.square(np.diag(interaction)).sum())
