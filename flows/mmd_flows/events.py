@@ -1,0 +1,16 @@
+"""The names of the Prefect events that the product sends and acts on."""
+
+from urllib.parse import quote
+
+ARRIVAL_EVENT = "mmd-monitor.data.arrived"
+NOTIFICATION_EVENTS = {
+    "started": "mmd-monitor.incident.started",
+    "recovered": "mmd-monitor.incident.recovered",
+    "blocked": "mmd-monitor.monitor.blocked",
+    "unblocked": "mmd-monitor.monitor.unblocked",
+}
+
+
+def monitor_resource(monitor: str) -> dict[str, str]:
+    """The resource that stands for a monitor. Its id is percent-encoded, as `*` would match others."""
+    return {"prefect.resource.id": f"mmd-monitor.{quote(monitor, safe='')}", "prefect.resource.name": monitor}
