@@ -1,0 +1,5 @@
+"""One offline HTML file, built from the warehouse alone."""
+
+from mmd_warehouse.report.writing import write_report
+
+__all__ = ["write_report"]

@@ -1,0 +1,64 @@
+// The chosen window's audit trail.
+
+function describeEstimate(estimate) {
+  const kernel = shown([
+    `${estimate.family} kernel`,
+    present(estimate.bandwidth) && `of bandwidth ${number(estimate.bandwidth)}`,
+    present(estimate.kernel_feature) && `on ${estimate.kernel_feature}`,
+  ]).join(" ");
+  return [
+    `${number(estimate.mmd2, 5)} (${words(estimate.estimator)}) from ${whole(estimate.n_reference)} reference and `,
+    `${whole(estimate.n_current)} current rows; ${kernel} `, element("code", estimate.kernel_id),
+  ];
+}
+
+function describeSide(detail, side, rows) {
+  const [test] = detail.tests;
+  const fingerprint = detail[`${side}_fingerprint`];
+  return present(rows) && [
+    counted(rows, "row"),
+    test?.scheme && `: ${whole(test[`set_aside_${side}`])} set aside for selection, ` +
+      `${whole(test[`used_${side}`])} for calibration, ${whole(test[`unused_${side}`])} unused`,
+    fingerprint && ["; fingerprint ", element("code", fingerprint)],
+  ];
+}
+
+function describeNotification(notice) {
+  const outcome = notice.delivered_at
+    ? `delivered ${notice.delivered_at}`
+    : shown([`not delivered after ${counted(notice.attempts, "attempt")}`, notice.error]).join(": ");
+  return element("div", `“Incident ${notice.kind}” to ${notice.target}: ${outcome}`);
+}
+
+function auditPart(monitor, entry, detail) {
+  const [test] = detail.tests;
+  const versions = Object.entries(JSON.parse(detail.versions ?? "{}")).map((pair) => pair.join(" ")).join(", ");
+  return [
+    element("h3", "Audit trail"),
+    table(["Revision", "Recorded", "Cause", "Result", "Rows", "MMD²", "p"], detail.revisions.map((revision) => [
+      `${revision.revision}${revision.revision === detail.revision ? " (shown)" : ""}`, revision.recorded_at,
+      words(revision.cause), shown([verdict(revision), revision.error]).join(". "), whole(revision.rows_current),
+      number(revision.mmd2), number(revision.p_value),
+    ])),
+    leftOut(detail.revisions, "earlier revision", "check_history"),
+    facts([
+      ["Check", element("code", detail.check_id)],
+      ["Recompute it", tested(entry) && element("code", `mmd-monitor replay CONFIG ${detail.check_id}`)],
+      ["Alert reasons", entry.alert_reasons.map(words).join(", ")],
+      ["Threshold basis", detail.alert_basis],
+      ["Notifications", detail.notifications.length && detail.notifications.map(describeNotification)],
+      ["Reference", describeSide(detail, "reference", detail.rows_reference)],
+      ["Current", describeSide(detail, "current", entry.rows_current)],
+      ...detail.estimates.map((estimate) => [estimate.role === "test" ? "Test estimate" : "Trend estimate", describeEstimate(estimate)]),
+      ["Permutations", test?.scheme && `${whole(test.permutations)} of ${words(test.scheme)}, in ${whole(test.bins_reference)} ` +
+        `reference and ${whole(test.bins_current)} current bins; ${test.selection} selection; seed ${test.seed}`],
+      ["Assumption", test?.assumption],
+      ["Method", shown([detail.method, `version ${detail.method_version}`]).join(", ")],
+      ["Run", [element("code", detail.run_id), detail.runner && ` (${detail.runner})`,
+        detail.flow_run_id && ["; Prefect flow run ", element("code", detail.flow_run_id)]]],
+      ["Versions", versions],
+    ]),
+    element("details", element("summary", "Settings ", element("code", detail.settings_id)),
+      facts(Object.entries(monitor.settings[detail.settings_id] ?? {}).map(([key, value]) => [key, element("code", value)]))),
+  ];
+}

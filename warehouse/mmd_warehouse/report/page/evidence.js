@@ -1,0 +1,66 @@
+// The chosen window's permutation test and the aggregates that it is part of.
+
+function permutationChart(counts, quantiles, threshold, observed, alpha, title) {
+  const [least, greatest] = [quantiles[0], quantiles.at(-1)];
+  const [low, high] = [Math.min(least, observed), Math.max(greatest, observed)];
+  const span = high - low || 1;
+  const step = (greatest - least || span / 40) / counts.length;
+  const label = (x, y, text, color) => ({
+    x, y, text, yref: "paper", yanchor: "top", showarrow: false, font: { color }, bgcolor: "rgba(255, 255, 255, 0.85)",
+    ...(x > low + span / 2 ? { xanchor: "right", xshift: -3 } : { xanchor: "left", xshift: 3 }),
+  });
+  return chart([{
+    type: "bar", x: counts.map((count, bin) => least + (bin + 0.5) * step), y: counts, width: step,
+    // The outline keeps the bars in sight when a far observed value squeezes them.
+    marker: { color: COLOURS.reference, line: { color: COLOURS.reference, width: 1 } }, hoverinfo: "text",
+    hovertext: counts.map((count, bin) => `${count} from ${number(least + bin * step)} to ${number(least + (bin + 1) * step)}`),
+  }], {
+    height: 200, margin: { l: 48, r: 14, t: 8, b: 42 },
+    xaxis: { title: { text: title }, range: [low - span / 25, high + span / 25], showgrid: false, nticks: 6, tickangle: 0 },
+    yaxis: { title: { text: "Permutations" }, range: [0, 1.4 * Math.max(...counts)] },
+    shapes: [
+      upright(threshold, { color: COLOURS.ink, width: 1, dash: "dot" }),
+      upright(observed, { color: COLOURS.current, width: 2.5 }),
+    ],
+    annotations: [
+      label(observed, 1, `Observed ${number(observed)}`, COLOURS.current),
+      label(threshold, 0.87, `${percent(1 - alpha)} of permutations`, COLOURS.ink),
+    ],
+  });
+}
+
+function testPart(detail) {
+  const [test] = detail.tests;
+  if (!test?.statistic_histogram?.length) return null;
+  const estimate = detail.estimates.find(({ role }) => role === "test");
+  const least = test.p_value * (test.permutations + 1) < 1.5 ? ", the least that this many can give" : "";
+  return [
+    element("h3", "Could sampling noise explain it?"),
+    element("p", `Grey is what ${counted(test.permutations, "permutation")} of the reference and current labels gave. `,
+      `Over all rows, p = ${number(test.p_value)}${least}. `,
+      detail.segments.length && `Allowing for the segments, it is ${number(test.p_adjusted)}. `,
+      "A small p says that the difference is real, not that it is unusual."),
+    element("div.cards.pair",
+      element("div.card.permutations", element("h4", "The evidence behind the p-value"),
+        permutationChart(test.statistic_histogram, test.statistic_quantiles, test.statistic_threshold, test.statistic,
+          detail.alpha, "Evidence over all kernels and features")),
+      estimate && test.null_histogram?.length && element("div.card.permutations",
+        element("h4", "The test estimate, under this window's kernel"),
+        permutationChart(test.null_histogram, test.null_quantiles, test.null_threshold, estimate.mmd2,
+          detail.alpha, "Signed MMD²"),
+        element("p.quiet", "Unbiased MMD² scatters around zero when nothing differs, so negative values are expected."))),
+  ];
+}
+
+function aggregatesPart(monitor, entry, detail) {
+  const aggregates = [
+    ...monitor.aggregates.filter((aggregate) => holds(aggregate, entry)).reverse().map((aggregate) =>
+      ({ ...aggregate, name: `The ${aggregate.scope} from ${aggregate.period_start}` })),
+    ...detail.segment_aggregates.map((aggregate) => ({ ...aggregate, name: `Segments by ${aggregate.segment_column}` })),
+  ];
+  return aggregates.length && [
+    element("h3", "Aggregates ", element("span.quiet", "weighted means of estimates, negative ones included")),
+    table(["Over", "MMD²", "Estimates", "Negative", "Weighting"], aggregates.map((aggregate) =>
+      [aggregate.name, number(aggregate.mmd2), whole(aggregate.n_parts), whole(aggregate.n_negative), aggregate.weighting])),
+  ];
+}
