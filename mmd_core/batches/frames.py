@@ -1,0 +1,114 @@
+"""Flat Polars frames: from Arrow, from structs, and from files whose schemas differ."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+import pyarrow as pa
+
+from mmd_core.errors import DataError, listing
+
+
+def flatten(frame: pl.DataFrame) -> pl.DataFrame:
+    """Replace each struct `a` by its fields `a.b`, at any depth. A null struct has null fields."""
+    if not any(isinstance(dtype, pl.Struct) for dtype in frame.dtypes):
+        return frame
+    leaves = [leaf for column in frame.get_columns() for leaf in _leaves(column)]
+    require_distinct(leaf.name for leaf in leaves)
+    return side_by_side(leaves)
+
+
+def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    # From a list, Polars would make up a name for a blank one.
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def _leaves(column: pl.Series) -> Iterator[pl.Series]:
+    if not isinstance(column.dtype, pl.Struct):
+        yield column
+        return
+    for member in column.struct.unnest().get_columns():
+        yield from _leaves(member.alias(f"{column.name}.{member.name}"))
+
+
+def require_distinct(names: Iterable[str]) -> None:
+    repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise DataError(f"more than one column is named {listing(repeated)}; rename all but one")
+
+
+def from_arrow(table: pa.Table) -> pl.DataFrame:
+    """The table as a flat frame."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    require_distinct(table.column_names)
+    if not table.num_columns:
+        return pl.DataFrame(height=table.num_rows)
+    plain = pa.table({str(index): _plain(column) for index, column in enumerate(table.columns)})
+    frame = pl.DataFrame(pl.from_arrow(plain, rechunk=False))
+    frame.columns = table.column_names  # on import, Polars would make up a name for a blank one
+    return flatten(frame)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if isinstance(column.type, pa.BaseExtensionType):
+        # Tensors are fixed-size lists underneath, and so are read as embeddings.
+        return pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+    if pa.types.is_decimal256(column.type):
+        return column.cast(pa.float64())
+    return column
+
+
+def stack(named: Sequence[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
+    """The frames one below another, with every column in a type wide enough for all of them."""
+    names = dict.fromkeys(column for _, frame in named for column in frame.columns)
+    return side_by_side([_stack_column(column, named) for column in names])
+
+
+def _stack_column(column: str, named: Sequence[tuple[str, pl.DataFrame]]) -> pl.Series:
+    present = [(name, frame[column]) for name, frame in named if column in frame.schema]
+    # Writers give a column of nulls any type they like, so it has no say.
+    filled = [(name, values) for name, values in present if values.count()] or present[:1]
+    files_by_type: dict[pl.DataType, str] = {}
+    for name, values in filled:
+        files_by_type.setdefault(values.dtype, name)
+    if len({_kind(dtype) for dtype in files_by_type}) > 1:
+        found = " but ".join(f"{dtype} in {name}" for dtype, name in files_by_type.items())
+        raise DataError(f"Column {column!r} is {found}. Give it one type, or compare those files apart.")
+    common = _common_type(list(files_by_type))
+    pieces = [
+        frame[column].cast(common)
+        if column in frame.schema and frame[column].count()
+        else pl.Series(column, dtype=common).extend_constant(None, frame.height)
+        for _, frame in named
+    ]
+    return pl.concat(pieces, rechunk=False)
+
+
+def _kind(dtype: object) -> str:
+    if isinstance(dtype, pl.List | pl.Array):
+        return f"list of {_kind(dtype.inner)}"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return "text"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "time"
+    if isinstance(dtype, pl.Duration):
+        return "duration"
+    return "number" if isinstance(dtype, pl.DataType) and dtype.is_numeric() else str(dtype)
+
+
+def _common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    if len(dtypes) == 1:
+        return dtypes[0]
+    if isinstance(dtypes[0], pl.List | pl.Array):
+        inner = [dtype.inner for dtype in dtypes if isinstance(dtype, pl.List | pl.Array)]
+        return pl.List(_common_type([pl.Series(dtype=dtype).dtype for dtype in dict.fromkeys(inner)]))
+    if _kind(dtypes[0]) == "text":
+        return pl.String()
+    if _kind(dtypes[0]) == "time":
+        zoned = any(isinstance(dtype, pl.Datetime) and dtype.time_zone for dtype in dtypes)
+        return pl.Datetime("us", "UTC" if zoned else None)
+    if any(dtype.is_float() or dtype.is_decimal() for dtype in dtypes):
+        return pl.Float64()
+    empty = [pl.DataFrame(schema={"column": dtype}) for dtype in dtypes]
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
