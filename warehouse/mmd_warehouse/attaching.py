@@ -29,8 +29,11 @@ def size_of(database: Path) -> int:
 
 
 def attach(connection: DuckDBPyConnection, file: Path, read_only: bool = False) -> None:
-    option = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
-    connection.execute(f"ATTACH {literal(file)} AS warehouse (TYPE duckdb, {option})")
+    # Only scratch files are written, and a crash discards those, so they need no log.
+    options = "READ_ONLY" if read_only else "RECOVERY_MODE no_wal_writes"
+    if not read_only and not file.exists():
+        options += ", STORAGE_VERSION 'v1.0.0'"
+    connection.execute(f"ATTACH {literal(file)} AS warehouse (TYPE duckdb, {options})")
 
 
 def attach_copy(connection: DuckDBPyConnection, database: Path, copy: Path, read_only: bool = False) -> bool:

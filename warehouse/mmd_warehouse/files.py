@@ -52,8 +52,12 @@ def scratch_folder(state_folder: Path) -> Iterator[Path]:
     for slot in count():
         with ExitStack() as stack:
             folder = state_folder / f"scratch-{slot}"
+            lock_file = state_folder / "locks" / folder.name
+            if lock_file.exists() and not os.access(lock_file, os.W_OK):
+                # Another user's.
+                continue
             try:
-                stack.enter_context(hold(state_folder / "locks" / folder.name, wait=False))
+                stack.enter_context(hold(lock_file, wait=False))
             except Timeout:
                 continue
             shutil.rmtree(folder, ignore_errors=True)
@@ -67,11 +71,12 @@ def scratch_folder(state_folder: Path) -> Iterator[Path]:
 def reader_folder(state_folder: Path) -> Iterator[Path]:
     """A scratch folder for someone who may have no right to write beside the warehouse."""
     with ExitStack() as stack:
-        try:
-            folder = stack.enter_context(scratch_folder(state_folder))
-        except OSError:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mmd-monitor-")))
-        yield folder
+        folder = None
+        # A state folder that a reader created might be closed to the user who runs the checks.
+        if state_folder.is_dir():
+            with suppress(OSError):
+                folder = stack.enter_context(scratch_folder(state_folder))
+        yield folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mmd-monitor-")))
 
 
 def clear_scratch(state_folder: Path) -> None:

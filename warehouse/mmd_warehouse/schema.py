@@ -32,9 +32,7 @@ def literal(text: object) -> str:
 
 def connect() -> DuckDBPyConnection:
     """An in-memory database to attach files to. It shares no cache with the caller's own connections."""
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "storage_compatibility_version": "v1.0.0"}
-    )
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection
 

@@ -28,8 +28,18 @@ class Warehouse:
         self.state_folder = self.path.with_name(self.path.name + ".state")
         self._journal = Journal(self.path, self.state_folder)
 
+    def exists(self) -> bool:
+        """Whether there is a file, or a commit that is waiting for one."""
+        with self._failing_as("read", "Check its permissions."):
+            return bool(size_of(self.path) or self._journal.pending())
+
     def commit(self, rows: Rows) -> None:
         """Record all of the rows or none. Once this returns they survive a crash, and snapshots show them."""
+        if "?" in str(self.path):
+            raise WarehouseError(
+                f"DuckDB cannot write to a path with a question mark in it: {self.path}. "
+                "Set `warehouse` in the config to another."
+            )
         if any(rows.values()):
             with self._failing_as("record results in", _CHECK_FOLDER):
                 self._journal.append(rows)

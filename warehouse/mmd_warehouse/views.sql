@@ -45,26 +45,32 @@ WITH placed AS (
         AND NOT (scope = 'week' AND window_size = 'month')
 )
 SELECT
-    left(md5(concat_ws(chr(31), monitor, window_size, scope, period_start, window_label, segment_column,
-        segment, kernel_id, weighting)), 20)
+    left(md5(concat_ws(chr(31), monitor, window_size, scope, period_start, coalesce(window_label, ''),
+        coalesce(segment_column, ''), coalesce(segment, ''), coalesce(feature, ''), kernel_id, weighting)), 20)
         AS aggregate_id, -- Identifies an aggregate; it stays the same as parts are added or revised.
     estimate_id, weight, monitor, window_size,
     scope AS scope, -- segments (one window, over one column's values), week or month (over windows).
     period_start AS period_start, -- First day of the week (Monday), the month or the window.
-    window_label, segment_column, segment, feature, kernel_id, weighting,
+    window_label AS window_label, -- The window's label where scope is segments, else null.
+    segment_column,
+    segment AS segment, -- Reads column=value; null means all rows, or every value where scope is segments.
+    feature, kernel_id, weighting,
     mmd2 AS mmd2 -- The part's signed estimate.
 FROM placed;
 
+-- The order of the sums is fixed so that their last digits do not depend on threads or row order.
 CREATE OR REPLACE VIEW aggregates AS -- One row per current aggregate: a weighted mean of trend estimates that share a kernel.
 SELECT
     aggregate_id, monitor, scope, period_start, segment, feature, weighting,
-    sum(weight * mmd2) / sum(weight) AS mmd2, -- Weighted mean of the parts, negative ones included.
+    sum(weight * mmd2 ORDER BY estimate_id) / sum(weight ORDER BY estimate_id)
+        AS mmd2, -- Weighted mean of the parts, negative ones included.
     count(*) AS n_parts, -- Estimates in the mean.
     count(*) FILTER (WHERE mmd2 < 0) AS n_negative, -- How many of them are negative.
-    sum(weight) AS total_weight, -- Sum of the parts' weights.
+    sum(weight ORDER BY estimate_id) AS total_weight, -- Sum of the parts' weights.
     kernel_id, segment_column, window_label, window_size
 FROM aggregate_parts
-GROUP BY ALL;
+GROUP BY aggregate_id, monitor, scope, period_start, segment, feature, weighting, kernel_id, segment_column,
+    window_label, window_size;
 
 CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows with no quiet one between them.
 WITH numbered AS (

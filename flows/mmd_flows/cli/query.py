@@ -1,0 +1,110 @@
+"""`mmd-monitor query`: read-only SQL, printed as a table, CSV or JSON."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import date, time
+from decimal import Decimal
+from enum import StrEnum
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from mmd_flows.cli.terminal import ConfigPath, log, print_table, printable
+
+TABLE_ROWS = 1000
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+Records = Iterable[Sequence[Any]]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def query(
+    config: ConfigPath,
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One statement that only reads.")],
+    output: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
+    ] = Format.TABLE,
+) -> None:
+    """Run read-only SQL on the warehouse. Times are in UTC.
+
+    Example: mmd-monitor query monitor.toml "SELECT window_date, mmd2, p_value FROM checks"
+    """
+    from mmd_core.checks.config_file import load_config
+    from mmd_warehouse.querying import answer
+    from mmd_warehouse.store import Warehouse
+
+    printer = {Format.TABLE: _print_table, Format.CSV: _print_csv, Format.JSON: _print_json}[output]
+    with answer(Warehouse(load_config(config).warehouse), sql) as result:
+        printer(result.columns, result.rows)
+
+
+def _print_table(columns: list[str], rows: Records) -> None:
+    shown = list(islice(rows, TABLE_ROWS + 1))
+    numeric = [
+        name
+        for place, name in enumerate(columns)
+        if any(type(row[place]) in (int, float, Decimal) for row in shown)
+    ]
+    print_table(columns, [[_text(cell) for cell in row] for row in shown[:TABLE_ROWS]], right=numeric)
+    if len(shown) > TABLE_ROWS:
+        log(f"Only the first {TABLE_ROWS:,} rows are shown. --format csv or json prints them all.")
+
+
+def _print_csv(columns: list[str], rows: Records) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    on_terminal = sys.stdout.isatty()
+    writer.writerow(_defused(name) for name in columns)
+    for row in rows:
+        cells = [_defused(_text(cell)) for cell in row]
+        writer.writerow(map(printable, cells) if on_terminal else cells)
+
+
+def _print_json(columns: list[str], rows: Records) -> None:
+    keys: list[str] = []
+    for name in columns:
+        # A join can repeat a name, and a JSON object would keep only one of the values.
+        key, repeat = name, 0
+        while key in keys or (repeat and key in columns):
+            repeat += 1
+            key = f"{name}_{repeat}"
+        keys.append(key)
+    sys.stdout.write("[")
+    for number, row in enumerate(rows):
+        record = json.dumps(dict(zip(keys, map(_plain, row), strict=True)))
+        sys.stdout.write(f"{',' if number else ''}\n{record}")
+    sys.stdout.write("\n]\n")
+
+
+def _defused(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{text}" if _FORMULA_START.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(_plain(value), ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's types, which have no NaN or infinity."""
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,0 +1,122 @@
+"""Where each monitor stands: its latest result, and everything that needs someone's attention."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+from duckdb import DuckDBPyConnection
+
+from mmd_core.batches.windows import Calendar
+from mmd_core.checks.config import Monitor
+from mmd_warehouse.store import Warehouse
+
+Record = dict[str, Any]
+
+_LATEST = """
+SELECT check_id, window_label, window_date, window_start, window_end, window_closed, revision, status, alert,
+    alert_reasons, mmd2, p_value, message, recorded_at
+FROM checks WHERE monitor = $monitor ORDER BY window_start DESC, recorded_at DESC LIMIT 1
+"""
+_INCIDENT = """
+SELECT incident_id, started_at, first_date, last_date, n_windows, alert_reasons, message
+FROM incidents WHERE monitor = $monitor AND ongoing
+"""
+_FAILED_WINDOWS = """
+SELECT window_label, check_id, message, recorded_at,
+    bool_or(status <> 'failed') OVER (PARTITION BY window_label) AS has_result
+FROM check_history WHERE monitor = $monitor
+QUALIFY status = 'failed' AND revision = max(revision) OVER (PARTITION BY window_label)
+ORDER BY window_start
+"""
+_RUN_ERRORS = """
+WITH sound_runs AS (
+    SELECT started_at FROM run_starts JOIN run_ends USING (run_id)
+    WHERE list_contains(monitors, $monitor)
+        AND run_id NOT IN (SELECT run_id FROM run_errors WHERE monitor = $monitor)
+)
+SELECT error, count(*) AS n_runs, max(recorded_at) AS recorded_at
+FROM run_errors
+WHERE monitor = $monitor AND NOT EXISTS (FROM sound_runs WHERE started_at > recorded_at)
+GROUP BY error ORDER BY 3 DESC
+"""
+_UNDELIVERED = """
+SELECT notification_id, kind, title, target, count(attempted_at) AS n_attempts,
+    arg_max(error, attempted_at) AS error
+FROM (SELECT *, unnest(targets) AS target FROM notifications WHERE monitor = $monitor)
+LEFT JOIN deliveries USING (notification_id, target)
+GROUP BY notification_id, kind, title, target, sequence
+HAVING NOT coalesce(bool_or(delivered), false)
+ORDER BY sequence, target
+"""
+_RECORDED_WINDOWS = """
+SELECT min(window_start), list(DISTINCT window_label) FILTER (window_closed)
+FROM check_history WHERE monitor = ? AND window_size = ?
+"""
+
+
+@dataclass(frozen=True)
+class MonitorStatus:
+    monitor: str
+    latest: Record | None
+    incident: Record | None
+    overdue: bool
+    overdue_windows: list[str]
+    failed_windows: list[Record]
+    run_errors: list[Record]
+    undelivered: list[Record]
+
+
+def read_status(warehouse: Warehouse, monitors: Iterable[Monitor], now: datetime) -> list[MonitorStatus]:
+    with warehouse.snapshot() as connection:
+        return [_status(connection, monitor, now) for monitor in monitors]
+
+
+def _status(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> MonitorStatus:
+    def records(sql: str) -> list[Record]:
+        result = connection.execute(sql, {"monitor": monitor.name})
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    overdue = _overdue_windows(connection, monitor, now)
+    return MonitorStatus(
+        monitor=monitor.name,
+        latest=next(iter(records(_LATEST)), None),
+        incident=next(iter(records(_INCIDENT)), None),
+        overdue=bool(overdue),
+        overdue_windows=overdue,
+        failed_windows=records(_FAILED_WINDOWS),
+        run_errors=records(_RUN_ERRORS),
+        undelivered=records(_UNDELIVERED),
+    )
+
+
+def _overdue_windows(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> list[str]:
+    """Labels of the windows that a run should have checked by now. Failed ones are reported as failed."""
+    [(earliest, closed)] = connection.execute(_RECORDED_WINDOWS, [monitor.name, monitor.window]).fetchall()
+    chance = _last_chance(monitor, now)
+    if earliest is None or chance is None or chance - earliest <= monitor.grace:
+        return []
+    cutoff = chance - monitor.grace
+    checked = set(closed or ())
+    first, through = monitor.reference.first, monitor.reference.through
+    return [
+        window.label
+        for window in Calendar(monitor.window, monitor.timezone).between(earliest, cutoff)
+        if earliest < window.start
+        and window.end <= cutoff
+        and window.label not in checked
+        and not (first and through and first <= window.date <= through)
+    ]
+
+
+def _last_chance(monitor: Monitor, now: datetime) -> datetime | None:
+    """The latest moment at which a run was expected."""
+    if monitor.schedule is None:
+        return now
+    # CronSim starts strictly before the whole second that it is given.
+    start = (now + timedelta(seconds=1)).astimezone(ZoneInfo(monitor.timezone))
+    tick = next(CronSim(monitor.schedule, start, reverse=True), None)
+    return tick and tick.astimezone(UTC)
