@@ -154,16 +154,19 @@ def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
     numbered = len(names) > 1 and names == [str(place) for place in range(len(names))]  # as pandas does
     if values and not words and not numbered:
         raise DataError(
-            f"{file} seems to have no header: line {header.first_line} holds values ({', '.join(names[:3])}). "
+            f"{file} seems to have no header: line {header.first_line} is data ({', '.join(names[:3])}). "
             f"Add a row of column names, check {SET_SEPARATOR}, or set {_SET_SKIP_ROWS} to the number of "
             "lines above the header."
         )
     if len(rows) > 2:
         values, words = values_and_words(rows[1])
-        if not values and words > 1:
+        cells = set(rows[1].cells) - {""}
+        only_signs = cells <= set("-$€£%") and not any(cells & set(row.cells) for row in body)
+        if typed and not values and (only_signs or words >= min(width, 2)):
             raise DataError(
                 f"{file} seems to have a second header row or a row of units on line {rows[1].first_line}. "
-                f"Delete it or, if it is the header, set {_SET_SKIP_ROWS} to {rows[1].first_line - 1}."
+                f"Delete it, or set {_SET_SKIP_ROWS}: to {rows[1].first_line - 1} if it is the header, "
+                f"to {header.first_line - 1} if it is data."
             )
 
 

@@ -42,14 +42,14 @@ def read_delimited(path: Path, csv: CsvOptions, as_text: Collection[str] = ()) -
         rows = Path(folder) / "rows.csv"
         layout = _copy_rows(path, rows, csv)
         text = _named(_read_rows(rows, layout, path), layout, path)
+    _refuse_totals(text, path)
     marks = {evident_mark(column.head(1000), csv) for column in text if column.name not in as_text} - {None}
     usual_mark = marks.pop() if len(marks) == 1 else None
-    return pl.DataFrame(
-        [
-            present_categories(column, csv) if column.name in as_text else _typed(column, csv, usual_mark)
-            for column in text
-        ]
-    )
+    columns = [
+        present_categories(column, csv) if column.name in as_text else _typed(column, csv, usual_mark)
+        for column in text
+    ]
+    return pl.DataFrame(dict(zip(text.columns, columns, strict=True)))
 
 
 def _copy_rows(path: Path, copy: Path, csv: CsvOptions) -> Layout:
@@ -91,9 +91,11 @@ def _write_rows(lines: Iterable[str], layout: Layout, target: TextIO) -> None:
 def _read_rows(rows: Path, layout: Layout, path: Path) -> pl.DataFrame:
     columns = {f"c{place}": "VARCHAR" for place in range(len(layout.names))}
     parameters = {"path": str(rows), "columns": columns, "separator": layout.separator}
-    settings = {"autoinstall_known_extensions": False, "temp_directory": str(rows.parent / "spill")}
+    spill = str(rows.parent / "spill")
     try:
-        with duckdb.connect(config=dict(settings)) as connection:
+        with duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": spill}
+        ) as connection:
             connection.execute("SET enable_progress_bar = false")
             return connection.sql(_READ, params=parameters | {"line_bytes": _DUCKDB_LINE_BYTES}).pl()
     except duckdb.Error as error:
@@ -136,16 +138,24 @@ def _named(text: pl.DataFrame, layout: Layout, path: Path) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def _refuse_totals(text: pl.DataFrame, path: Path) -> None:
+    """A spreadsheet's last row of sums would pass for an outlier in every column."""
+    label = next((column for column in text if text.height > 2 and column[-1]), None)
+    is_total = label is not None and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label[-1])
+    if label is not None and is_total and (label.alias("") == label[-1]).sum() == 1:
+        raise DataError(
+            f"{path} ends with a row of totals ({label[-1]!r}), which is not data. Delete that row."
+        )
+
+
 def _typed(column: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series:
-    categories = present_categories(column, csv)
-    if not categories.count():
-        # No type, so that an empty column agrees with whatever other files hold.
-        return pl.Series(column.name, dtype=pl.Null).extend_constant(None, column.len())
-    words = present_values(categories, csv).str.to_lowercase()
-    if words.count() and words.is_in(["true", "false"]).all():
-        return words == "true"
     # An unreadable number matters only if its column is monitored, which the caller knows.
     with suppress(DataError):
         if (numbers := exact_numbers(column, csv, usual_mark)) is not None:
             return numbers
-    return categories
+    categories = present_categories(column, csv)
+    if not categories.count():
+        # No type, so that an empty column agrees with whatever other files hold.
+        return pl.Series(dtype=pl.Null).extend_constant(None, column.len())
+    words = present_values(categories, csv).str.to_lowercase()
+    return words == "true" if words.count() and words.is_in(["true", "false"]).all() else categories

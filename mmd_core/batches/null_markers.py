@@ -1,4 +1,7 @@
-"""Which words stand for a missing value."""
+"""Which words stand for a missing value.
+
+Results have no name, because Polars' string methods take a name such as ^a$ for a pattern.
+"""
 
 import polars as pl
 
@@ -11,7 +14,7 @@ _PLACEHOLDERS = ("-", "--", "–", "—", "?", ".")
 
 
 def _nulled(text: pl.Series, missing: pl.Series) -> pl.Series:
-    return pl.select(pl.when(~missing).then(text)).to_series().alias(text.name)
+    return pl.select(pl.when(~missing).then(text)).to_series()
 
 
 def _stated(csv: CsvOptions) -> list[str]:
@@ -20,14 +23,15 @@ def _stated(csv: CsvOptions) -> list[str]:
 
 def present_values(values: pl.Series, csv: CsvOptions) -> pl.Series:
     """Stripped text that should hold numbers, times or Booleans, with every marker as null."""
-    text = values.cast(pl.String).str.strip_chars()
+    text = values.alias("").cast(pl.String).str.strip_chars()
     usual = text.str.to_lowercase().is_in(_NEVER_A_VALUE + _PLACEHOLDERS)
     return _nulled(text, usual | text.is_in(_stated(csv)))
 
 
 def present_categories(values: pl.Series, csv: CsvOptions) -> pl.Series:
     """Stripped text with only those markers as null that are unlikely to be categories."""
-    text = values.str.strip_chars()
+    # macOS and Windows store an accent differently; it is one category.
+    text = values.alias("").str.strip_chars().str.normalize("NFC")
     if csv.null_markers is not None:
         return _nulled(text, text.is_in(_stated(csv)))
     text = _nulled(text, text.is_in(_NEVER_A_CATEGORY))

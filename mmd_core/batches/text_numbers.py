@@ -12,6 +12,8 @@ _LOOKALIKES = dict(
     zip("０１２３４５６７８９．，％−－–’\u00a0\u202f\u2009", "0123456789.,%---'   ", strict=True)
 )
 _OTHER_MARK = {".": ",", ",": "."}
+_SET_DECIMAL = 'Use one spelling and state it: `decimal = "."` or `","` under [monitor.csv] (--decimal)'
+_LIST_MARKER = "If it means missing, add it to `null_markers` under [monitor.csv] (--null-marker)"
 
 
 def looks_numeric(values: pl.Series) -> bool:
@@ -27,6 +29,30 @@ def numbers_in_text(values: pl.Series, csv: CsvOptions) -> pl.Series | None:
 
 def exact_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None = None) -> pl.Series | None:
     """Like `numbers_in_text`, but whole numbers are Int64. `usual_mark` settles values such as 1,234."""
+    try:
+        numbers = _plain_numbers(values.alias(""), csv, usual_mark)
+        numbers = _spelt_numbers(values, csv, usual_mark) if numbers is None else numbers
+    except DataError as cause:
+        raise DataError(
+            f"Column {values.name!r} is mostly numbers, but {cause}. "
+            "Or list the column under `categorical` or `exclude`."
+        ) from None
+    return None if numbers is None else numbers.alias(values.name)
+
+
+def _plain_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series | None:
+    """A short cut for the columns that programs write, which need nothing but a cast."""
+    text = values.cast(pl.String)
+    floats = _cast(text, pl.Float64)
+    if floats is None or not floats.count() or text.is_in(list(csv.null_markers or ())).any():
+        return None
+    if (whole := _cast(text, pl.Int64)) is not None:
+        return None if _are_codes(text.drop_nulls()) else whole
+    sure = (_stated_mark(csv) or evident_mark(text.head(100), csv) or usual_mark) == "."
+    return floats if sure and text.str.contains(".", literal=True).any() else None
+
+
+def _spelt_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series | None:
     text = present_values(values, csv)
     if not _mostly_numbers(text, csv):
         return None
@@ -38,8 +64,8 @@ def exact_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None = N
     if not readable.all():
         value = text.filter(~readable)[0]
         if _fits(bare.filter(~readable), _OTHER_MARK[mark], CsvOptions())[0]:
-            raise _refusal(text, f"{value!r} does not fit the decimal mark {mark!r}", _SET_DECIMAL)
-        raise _refusal(text, f"{value[:60]!r} is not a number", _LIST_MARKER)
+            raise DataError(f"{value!r} does not fit the decimal mark {mark!r}. {_SET_DECIMAL}")
+        raise DataError(f"{value[:60]!r} is not a number. {_LIST_MARKER}")
     digits = bare.str.replace_many(dict.fromkeys(_group_marks(mark, csv), "") | {mark: "."})
     whole = _cast(digits, pl.Int64)
     numbers = digits.cast(pl.Float64) if whole is None else whole
@@ -54,17 +80,6 @@ def evident_mark(values: pl.Series, csv: CsvOptions) -> str | None:
     bare = _bare(present_values(values, csv).drop_nulls())
     marks = [mark for mark in _OTHER_MARK if _fits(bare, mark, csv).all()]
     return marks[0] if len(marks) == 1 else None
-
-
-_SET_DECIMAL = 'Use one spelling and state it: `decimal = "."` or `","` under [monitor.csv] (--decimal)'
-_LIST_MARKER = "If it means missing, add it to `null_markers` under [monitor.csv] (--null-marker)"
-
-
-def _refusal(text: pl.Series, cause: str, remedy: str) -> DataError:
-    return DataError(
-        f"Column {text.name!r} is mostly numbers, but {cause}. {remedy}. "
-        "Or list the column under `categorical` or `exclude`."
-    )
 
 
 def _cast(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
@@ -134,8 +149,7 @@ def _decimal_mark(text: pl.Series, bare: pl.Series, csv: CsvOptions, usual_mark:
     grouped = bare.str.contains(r"\...0$").any() and bare.str.contains("^-?[1-9][0-9]{0,2}$").any()
     doubtful = text.filter(bare.str.contains("[.,]" if grouped else ","))
     if doubtful.len():
-        cause = f"{doubtful[0]!r} may have a decimal mark or a thousands separator"
-        raise _refusal(text, cause, _SET_DECIMAL)
+        raise DataError(f"{doubtful[0]!r} may have a decimal mark or a thousands separator. {_SET_DECIMAL}")
     return "."
 
 
@@ -149,5 +163,5 @@ def _in_percent(text: pl.Series, numbers: pl.Series) -> bool:
         text, units = text.filter(units.is_not_null()), units.drop_nulls()
     if units.n_unique() > 1:
         first, second = text.filter(units.is_first_distinct())[:2]
-        raise _refusal(text, f"{first!r} and {second!r} are in different units", "Write them in one unit")
+        raise DataError(f"{first!r} and {second!r} are in different units. Write them in one unit")
     return percent

@@ -14,9 +14,9 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, len(name))
 }
-_PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?Z?$"
+_PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3])(?::[0-5][0-9]){2}(?:\.[0-9]{1,9})?"
 _CLOCK = (
-    r"(?:(?:t|,? at |,? ?- |,? |[:_])(?P<hour>\d\d?)"
+    r"(?:(?:t|,? at |,? ?- |,? |_)(?P<hour>\d\d?)"
     r"(?:[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?)(?::?(?P<zone_minute>\d\d))?"
@@ -37,6 +37,7 @@ _REWRITES = (
     (r"\s+", " "),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
     (r"^([a-z]{3} \d\d?) (\d\d:.+) (\d{4})$", "${1} ${3} ${2}"),  # C's ctime puts the year last
+    (r"(/\d{4}):", "${1} "),  # web servers' logs
     (r"^(\d{8})(\d{4}|\d{6})$", "${1}t${2}"),
 )
 
@@ -60,7 +61,11 @@ def split_times(text: pl.Series) -> pl.DataFrame:
 
 def read_spelt(text: pl.Series, column: str) -> pl.DataFrame:
     """`clock` and `offset` in microseconds. `clock` is null if unreadable, `offset` if there is no zone."""
-    if text.str.contains(_PLAIN_ISO).all():
+    if text.str.contains(_PLAIN_ISO + "[+-](?:0[0-9]|1[0-4]):[0-5][0-9]$").all():
+        zoned = text.str.replace("T", " ", literal=True)
+        clock = zoned.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%:z", time_unit="us", strict=False)
+        return pl.select(clock=clock.cast(pl.Int64), offset=0)
+    if text.str.contains(_PLAIN_ISO + "Z?$").all():
         plain = text.str.strip_suffix("Z").str.replace("T", " ", literal=True)
         clock = plain.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
         return pl.select(clock=clock.cast(pl.Int64), offset=pl.when(text.str.ends_with("Z")).then(0))
@@ -82,6 +87,7 @@ def assemble(fields: pl.DataFrame, day_first: bool) -> pl.DataFrame:
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     valid = (minute < 60) & (second <= 60) & (seconds <= 86400) & (half.is_null() | (hour <= 12))
     valid &= (_number("zone_hour") <= 14) & (_number("zone_minute") < 60)
+    valid &= pl.col("minute").is_not_null() | pl.col("sign").is_null()  # 10-05 may be five past ten
     offset = (_number("zone_hour") * 60 + _number("zone_minute")) * 60_000_000
     return fields.select(
         clock=pl.when(valid).then((date.cast(pl.Int64) * 86400 + seconds) * 1_000_000 + micros),

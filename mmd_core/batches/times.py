@@ -11,12 +11,13 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DAY = 86_400_000_000
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
 _COMPACT_DATE = r"^(?:19|20|21)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?$"
+_VERSION = r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$"
 _SET_UNIT = "`time_unit` (--time-unit)"
 
 
 def to_utc(values: pl.Series, time: TimeOptions) -> pl.Series:
     """Int64 microseconds since the epoch, null where the time is missing."""
-    dtype = values.dtype
+    name, dtype, values = values.name, values.dtype, values.alias("")
     if values.null_count() == values.len():
         micros = pl.Series(dtype=pl.Int64).extend_constant(None, values.len())
     elif isinstance(dtype, pl.Datetime):
@@ -36,13 +37,13 @@ def to_utc(values: pl.Series, time: TimeOptions) -> pl.Series:
             f"Time column {time.column!r} has the type {dtype}, which holds no dates. "
             "Set `time_column` to a column of timestamps, dates, text or epochs."
         )
-    return micros.alias(values.name)
+    return micros.alias(name)
 
 
 def looks_like_times(values: pl.Series) -> bool:
     """Whether nearly all of a text sample is dates or times, even if day and month cannot be told apart."""
     text = _present(values).drop_nulls()
-    fields = split_times(text)
+    fields = split_times(text.filter(~text.str.contains(_VERSION)))
     readable = assemble(fields, True)["clock"].fill_null(assemble(fields, False)["clock"]).count()
     return readable > 0 and readable >= 0.9 * text.len()
 
@@ -76,7 +77,8 @@ def _from_epochs(numbers: pl.Series, unit: str, column: str) -> pl.Series:
             f'the years 1 to 9999. Correct it or {_SET_UNIT}: "{_likely_unit(floats)}" fits most values.'
         )
     if numbers.dtype.is_integer():
-        return (numbers.cast(pl.Int128) * 10**6 // _PER_SECOND[unit]).cast(pl.Int64)
+        whole = numbers.cast(pl.Int64, strict=False)
+        return whole // 1000 if unit == "ns" else whole * (10**6 // _PER_SECOND[unit])
     return (floats * (10**6 / _PER_SECOND[unit])).round().cast(pl.Int64)
 
 
