@@ -97,7 +97,7 @@ def test_a_revised_window_shows_its_trail_at_phone_width(visit, report):
         "data changed",
         "The alert comes from a feature or a segment",
         "SLACK_URL: not delivered after 1 attempt: Refused.",
-        "Left out: 2 quieter segments",
+        "Left out: 2 more segments",
     ):
         assert expected in text
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -20,7 +20,7 @@ from mmd_warehouse.store import Warehouse
 # With plotly.js (4.7 MB) and the list of monitors, this keeps the file under 10 MB.
 DATA_BYTES = 4_000_000
 MOST_CHARTED_MONITORS = 40
-MOST_LISTED_MONITORS = 200
+MOST_LISTED_MONITORS = 100
 
 _SCRIPTS = ("text", "charts", "timeline", "features", "evidence", "audit", "window", "navigation")
 

@@ -8,7 +8,7 @@ function describeEstimate(estimate) {
   ]).join(" ");
   return [
     `${number(estimate.mmd2, 5)} (${words(estimate.estimator)}) from ${whole(estimate.n_reference)} reference and `,
-    `${whole(estimate.n_current)} current rows; ${kernel} `, element("code", estimate.kernel_id),
+    `${whole(estimate.n_current)} current rows; ${kernel}, id `, element("code", estimate.kernel_id),
   ];
 }
 
@@ -50,7 +50,7 @@ function auditPart(monitor, entry, detail) {
       ["Reference", describeSide(detail, "reference", detail.rows_reference)],
       ["Current", describeSide(detail, "current", entry.rows_current)],
       ...detail.estimates.map((estimate) => [estimate.role === "test" ? "Test estimate" : "Trend estimate", describeEstimate(estimate)]),
-      ["Permutations", test?.scheme && `${whole(test.permutations)} of ${words(test.scheme)}, in ${whole(test.bins_reference)} ` +
+      ["Permutations", test?.scheme && `${whole(test.permutations)}, moving ${words(test.scheme)} in ${whole(test.bins_reference)} ` +
         `reference and ${whole(test.bins_current)} current bins; ${test.selection} selection; seed ${test.seed}`],
       ["Assumption", test?.assumption],
       ["Method", shown([detail.method, `version ${detail.method_version}`]).join(", ")],

@@ -24,7 +24,7 @@ function permutationChart(counts, quantiles, threshold, observed, alpha, title) 
     ],
     annotations: [
       label(observed, 1, `Observed ${number(observed)}`, COLOURS.current),
-      label(threshold, 0.87, `${percent(1 - alpha)} of permutations`, COLOURS.ink),
+      label(threshold, 0.87, `${percent(1 - alpha)} quantile`, COLOURS.ink),
     ],
   });
 }
@@ -33,10 +33,10 @@ function testPart(detail) {
   const [test] = detail.tests;
   if (!test?.statistic_histogram?.length) return null;
   const estimate = detail.estimates.find(({ role }) => role === "test");
-  const least = test.p_value * (test.permutations + 1) < 1.5 ? ", the least that this many can give" : "";
+  const least = test.p_value * (test.permutations + 1) < 1.5 ? ", the smallest possible with that many" : "";
   return [
     element("h3", "Could sampling noise explain it?"),
-    element("p", `Grey is what ${counted(test.permutations, "permutation")} of the reference and current labels gave. `,
+    element("p", `Grey shows ${counted(test.permutations, "random relabelling")} of the reference and current rows. `,
       `Over all rows, p = ${number(test.p_value)}${least}. `,
       detail.segments.length && `Allowing for the segments, it is ${number(test.p_adjusted)}. `,
       "A small p says that the difference is real, not that it is unusual."),

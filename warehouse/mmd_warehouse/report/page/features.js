@@ -26,7 +26,8 @@ function featureCard(feature) {
     present(feature.median_reference ?? feature.median_current) &&
       `Median${feature.kind === "embedding" ? " length" : ""} ${moved("median", (value) => number(value, 5))}`,
     feature.new_categories?.length && `New: ${feature.new_categories.map((name) => shorten(name, 60)).join(", ")}`,
-    `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}, adjusted p ${number(feature.p_adjusted)}`,
+    `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}`,
+    `Adjusted p ${number(feature.p_adjusted)}`,
   ];
   return element(feature.alert ? "div.card.feature.alerting" : "div.card.feature",
     element("div.bar", element("h4", feature.feature),
@@ -48,7 +49,7 @@ function featuresPart({ features }) {
       element("span", element("i.current"), "Share of current rows")),
     element("div.cards", features.map(featureCard)),
     features.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
-    leftOut(features, "less changed feature", "feature_drift"),
+    leftOut(features, "more feature", "feature_drift"),
   ];
 }
 
@@ -63,6 +64,6 @@ function segmentsPart({ segments }) {
       number(segment.alert_threshold), number(segment.p_adjusted), change(segment),
     ])),
     segments.some((segment) => segment.mmd2 < 0) && element("p.quiet", NEGATIVE),
-    leftOut(segments, "quieter segment", "permutation_tests"),
+    leftOut(segments, "more segment", "permutation_tests"),
   ];
 }

@@ -49,6 +49,11 @@ function pointButtons(monitor, index) {
   byId("window-choice").value = monitor.windows[index].label;
 }
 
+function bringIntoView(part) {
+  const { top } = part.getBoundingClientRect();
+  if (top < 0 || top > 0.7 * innerHeight) part.scrollIntoView();
+}
+
 async function show({ redraw = false, reveal = false } = {}) {
   const asked = new URLSearchParams(location.hash.slice(1));
   const pack = packs.find((candidate) => candidate.dataset.monitor === asked.get("monitor")) ?? packs[0];
@@ -66,10 +71,7 @@ async function show({ redraw = false, reveal = false } = {}) {
   if (opening || redraw || outOfSpan) await drawTimeline(current);
   pointButtons(current, index);
   await Promise.all([markSelection(current, windows[index]), drawWindow(current, windows[index])]);
-  if (reveal) {
-    const target = document.querySelector(found >= 0 ? "#window .lead" : "#monitor");
-    if (location.hash) target.scrollIntoView({ block: found >= 0 ? "nearest" : "start" });
-  }
+  if (reveal && location.hash) bringIntoView(byId(lacking ? "notice" : found < 0 ? "monitor" : "window"));
   Object.assign(byId("window").dataset, { monitor: current.name, window: windows[index].label });
 }
 

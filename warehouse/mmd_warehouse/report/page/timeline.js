@@ -119,7 +119,9 @@ function drawTrend(monitor, columns) {
   ]).join(" ");
   return draw(byId("trend"), traces, {
     ...timeLayout(monitor, columns), height: 240, barmode: "overlay",
-    yaxis: { rangemode: "tozero", zeroline: true, zerolinecolor: COLOURS.ink, visible: estimated.length > 0 },
+    yaxis: {
+      rangemode: "tozero", zeroline: true, zerolinecolor: COLOURS.ink, ticklabelstandoff: 6, visible: estimated.length > 0,
+    },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: [
       selectionShape(),
@@ -140,8 +142,14 @@ function drawHeat(monitor, columns) {
   const names = new Map(monitor.heat.map((row) => [row, tooltip(row.feature)]));
   const describe = (row, index, column) => {
     if (column.gap) return "Not checked";
-    const value = present(row.mmd2[index]) ? `MMD² ${row.mmd2[index]}, threshold ${row.thresholds[index]}` : "No estimate";
-    return `${names.get(row)}<br>${column.label}${row.alerts[index] ? ": Alert" : ""}<br>${value}`;
+    // `number` is too slow for a hundred thousand cells.
+    const [mmd2, threshold] = [row.mmd2[index], row.thresholds[index]].map((value) => value?.toPrecision(3));
+    return shown([
+      names.get(row),
+      row.alerts[index] ? `${column.label}: Alert` : column.label,
+      mmd2 ? `MMD² ${mmd2}, threshold ${threshold}` : "No estimate",
+      mmd2 < 0 && "Below zero is sampling noise, not an error.",
+    ]).join("<br>");
   };
   return draw(byId("heat"), [{
     type: "heatmap", z: cells(shade), zmin: 0, zmax: 2, showscale: false, ygap: 1, xgap: columns.length > 100 ? 0 : 1,
@@ -178,7 +186,7 @@ function omissions(monitor) {
     older && counted(older, "older window"),
     monitor.n_other_size && `${counted(monitor.n_other_size, "window")} of another length than one ${monitor.size}`,
     brief && `the detail of ${counted(brief, "window")}`,
-    features && `the heat map's rows for ${counted(features, "quieter feature")}`,
+    features && `the heat map's rows for ${counted(features, "more feature")}`,
   ]);
   return parts.length ? `Left out: ${parts.join("; ")}. The warehouse has them all.` : "";
 }
