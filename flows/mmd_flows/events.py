@@ -3,6 +3,8 @@
 from urllib.parse import quote
 
 ARRIVAL_EVENT = "mmd-monitor.data.arrived"
+# An arrival's days are labels of its resource, since a trigger can tell repeats apart by labels alone.
+DATE_LABEL, THROUGH_LABEL = "date", "through"
 NOTIFICATION_EVENTS = {
     "started": "mmd-monitor.incident.started",
     "recovered": "mmd-monitor.incident.recovered",
