@@ -122,7 +122,8 @@ def _title_rows(rows: list[_Row]) -> int:
         beside_index = len(used) == 2 and not row.cells[0]
         # "Exported,2024-01-31" is a note if a fuller row of names comes before the first full row of values.
         fuller = next((later for later in rows[count + 1 :] if later.reach >= len(used)), None)
-        is_note = row.reach < len(used) and fuller and not _has_values([fuller]) and _has_values(rows[-1:])
+        short = row.reach < len(used) and (len(row.cells) < width or _has_values([row]))
+        is_note = short and fuller and not _has_values([fuller]) and _has_values(rows[-1:])
         if (2 * filled > len(used) or beside_index) and not is_note:
             return count
     return 0
@@ -152,7 +153,14 @@ def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
     values, words = values_and_words(header)
     names = [cell for cell in header.cells if cell]
     numbered = len(names) > 1 and names == [str(place) for place in range(len(names))]  # as pandas does
-    if values and not words and not numbered:
+    # Without numbers or times to judge by, names that come again as values give a row of data away.
+    again = {
+        place
+        for row in rows[1:]
+        for place, (name, cell) in enumerate(zip(header.cells, row.cells, strict=False))
+        if name and name == cell
+    }
+    if (values and not words and not numbered) or (not typed and len(again) > max(len(names) / 2, 1)):
         raise DataError(
             f"{file} seems to have no header: line {header.first_line} is data ({', '.join(names[:3])}). "
             f"Add a row of column names, check {SET_SEPARATOR}, or set {_SET_SKIP_ROWS} to the number of "

@@ -120,6 +120,7 @@ def test_text_is_kept_as_written(read):
         ("x,,y\n1,2,3\n4,5,6\n", ["x", "column_2", "y"]),
         ("0,1,2\n1.5,2.5,3.5\n4.5,5.5,6.5\n", ["0", "1", "2"]),
         ("x,y,z\n1,,\n4,5,6\n", ["x", "y", "z"]),
+        ("x,y,z,\na,b,c,d\na,b,3,d\n", ["x", "y", "z", "column_4"]),
         ("x\n1\n2\n\n\n", ["x"]),
     ],
 )
@@ -151,6 +152,7 @@ def test_a_header_alone_is_a_table_without_rows(read):
         ("x\n1,5\n2,5\n", "no header|one field more"),
         ("x,y,x \n1,2,3\n", "more than one column called 'x'"),
         (CLEAN.partition("\n")[2], "no header"),
+        ("Oslo,low\nRome,low\nOslo,high\n", "no header"),
         ("x,y\nkg,m\n1,2\n3,4\n", "row of units on line 2"),
         ("x,y\n$,-\n1,2\n3,4\n", "row of units on line 2"),
         ("Title\nx\n1\n2\n", "skip_rows.*to 1 if it is the header"),
@@ -171,8 +173,8 @@ def test_unreadable_files(read, tmp_path):
 
 def test_public_files(shared_data):
     bike = read_delimited(shared_data / "bike_hour.csv", CsvOptions())
-    expected = pl.read_csv(shared_data / "bike_hour.csv", infer_schema_length=None)
-    # One hour in the file has a space after it.
+    expected = pl.read_csv(shared_data / "bike_hour.csv", infer_schema_length=None).drop_nulls("instant")
+    # The file has blank lines, and a space after one hour.
     assert_frame_equal(bike, expected.with_columns(pl.col("hr").str.strip_chars().cast(pl.Int64)))
     rooms = read_delimited(shared_data / "occupancy_unnamed_index.csv", CsvOptions())
     assert rooms.shape == (2665, 8)
