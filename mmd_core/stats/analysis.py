@@ -9,7 +9,7 @@ from mmd_core.errors import InsufficientDataError
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.fourier import sketched_kernels
-from mmd_core.stats.fusion import Scores, fuse, fuse_kernels
+from mmd_core.stats.fusion import Scores, band_pass, fuse, fuse_kernels
 from mmd_core.stats.grams import Evidence, gather_evidence
 from mmd_core.stats.kernels import Kernel, blind_spot
 from mmd_core.stats.layout import SELECTION, Layout
@@ -63,7 +63,7 @@ class Analysis:
         """The more features there are, the less a joint kernel sees of any one, and the more they weigh."""
         if not self.features:
             return self.joint
-        share = max(0.15, 0.65 * (1 - 1 / len(self.features)) ** 2)
+        share = max(0.15, 0.3 * (1 - 1 / len(self.features)) ** 2)
         return fuse([self.joint, self.marginal], [1 - share, share])
 
     @property
@@ -88,10 +88,12 @@ class _Scorer:
     ) -> tuple[Scores, dict[tuple[int, ...], Array]]:
         sums = self._relabelling.pair_sums(evidence.gram, (EVERY_ROW, MOVING_ONLY, *extra))
         estimates = {roles: u_statistics(sums[roles], self._pairs[roles]) for roles in sums}
-        statistics, null_draws = (estimates[roles] * self._sizes[roles] for roles in (EVERY_ROW, MOVING_ONLY))
-        return fuse_kernels(
-            statistics, null_draws, evidence.weights, evidence.tolerance * self._sizes[EVERY_ROW][0]
-        ), estimates
+        statistics, null_draws = (
+            band_pass(estimates[roles], evidence.overlaps) * self._sizes[roles]
+            for roles in (EVERY_ROW, MOVING_ONLY)
+        )
+        tolerance = evidence.tolerance * self._sizes[EVERY_ROW][0]
+        return fuse_kernels(statistics, null_draws, evidence.weights, tolerance), estimates
 
 
 def analyse(

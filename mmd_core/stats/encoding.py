@@ -12,19 +12,25 @@ from mmd_core.stats.scales import CategoryScale, EmbeddingScale, NumberScale, Sc
 FIT_ROWS = 20_000
 _DISTANCE_ROWS = 300
 # A kernel's coverage is its mean over pairs: roughly the share of rows that it counts as neighbours.
-_LEAST_COVERAGE, _BEST_COVERAGE = 0.006, 0.05
-_WEIGHT_FLOOR = 0.05
+_LEAST_COVERAGE = 0.006
+# About four neighbourhoods along a line, or along each side of a plane.
+_BEST_COVERAGE_ON_A_LINE, _BEST_COVERAGE = 0.25, 0.05
+_WEIGHT_FLOOR = 0.12
 
 
 @dataclass(frozen=True)
 class Space:
-    """Coordinates that kernels measure distances in: all features jointly, or one on its own."""
+    """Coordinates that kernels measure distances in: all features jointly, or one on its own.
+
+    `overlaps` holds, for each kernel after the first, its coverage over that of the one before.
+    """
 
     feature: str | None
     kernels: tuple[Kernel, ...]
     weights: tuple[float, ...]
     trend: int
     origin: tuple[float, ...]
+    overlaps: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,8 +88,10 @@ def fit_encoding(
     for feature in [None, *(name for name, scale in scales.items() if isinstance(scale, own_space))]:
         points = encoding.coordinates(feature, few, levels)
         origin = np.zeros(points.shape[1]) if scaled else middle_row(points)
-        kernels, weights, trend = ((kernel,), (1.0,), 0) if kernel else _ladder(points, origin)
-        spaces.append(Space(feature, kernels, weights, trend, tuple(origin.tolist())))
+        if kernel:
+            spaces.append(Space(feature, (kernel,), (1.0,), 0, tuple(origin.tolist())))
+        else:
+            spaces.append(_ladder(feature, points, origin))
     return replace(encoding, spaces=tuple(spaces))
 
 
@@ -93,8 +101,8 @@ def _fit_scale(values: Array, fixed: bool) -> Scale:
     return NumberScale.fit(values) if values.ndim == 1 else EmbeddingScale.fit(values)
 
 
-def _ladder(points: Array, origin: Array) -> tuple[tuple[Kernel, ...], tuple[float, ...], int]:
-    """Halving bandwidths that span the distances between rows, their weights, and which the median gives."""
+def _ladder(feature: str | None, points: Array, origin: Array) -> Space:
+    """Halving bandwidths that span the distances between rows. The trend's is the median heuristic's."""
     offsets = np.clip(points, -1e100, 1e100) - np.clip(origin, -1e100, 1e100)
     lengths = np.einsum("ij,ij->i", offsets, offsets)
     sizes = lengths[:, None] + lengths
@@ -105,8 +113,12 @@ def _ladder(points: Array, origin: Array) -> tuple[tuple[Kernel, ...], tuple[flo
     # Nine digits, so that the last bits of a matrix product do not make another kernel.
     bandwidths = float(f"{median / np.sqrt(2):.9g}") * 2.0 ** np.arange(1, -8, -1)
     coverage = np.array([np.exp(-squared / (2 * bandwidth**2)).mean() for bandwidth in bandwidths])
-    count = max(2, np.count_nonzero((bandwidths >= nearest / 2) & (coverage > _LEAST_COVERAGE)))
+    count = max(2, int(np.count_nonzero((bandwidths >= nearest / 2) & (coverage > _LEAST_COVERAGE))))
     # Wide kernels all see much the same, as do the features' own; the narrowest see mostly noise.
-    weights = _WEIGHT_FLOOR + np.exp(-0.5 * np.square(np.log(coverage[:count] / _BEST_COVERAGE)))
+    best = _BEST_COVERAGE_ON_A_LINE if np.count_nonzero(np.ptp(offsets, axis=0)) == 1 else _BEST_COVERAGE
+    weights = (_WEIGHT_FLOOR + np.exp(-2 * np.square(np.log(coverage[:count] / best)))).round(6)
+    overlaps = (coverage[1:count] / coverage[: count - 1]).round(6)
     kernels = tuple(Gaussian(bandwidth) for bandwidth in bandwidths[:count].tolist())
-    return kernels, tuple(weights.round(6).tolist()), 1
+    return Space(
+        feature, kernels, tuple(weights.tolist()), 1, tuple(origin.tolist()), tuple(overlaps.tolist())
+    )

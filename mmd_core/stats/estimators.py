@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from mmd_core.errors import DataError
 from mmd_core.stats.arrays import Array, as_matrices, spread_out
 from mmd_core.stats.kernels import Gaussian, Kernel, Linear, require_kernel
-from mmd_core.stats.tiles import Points, pair_sums
+from mmd_core.stats.tiles import Points, centred, pair_sums
 
 _UNIT_GAUSSIAN = Gaussian(bandwidth=1.0)
 
@@ -25,7 +25,8 @@ def mmd2_biased(x: ArrayLike, y: ArrayLike, kernel: Kernel = _UNIT_GAUSSIAN) -> 
     m, n = len(first), len(second)
     if isinstance(kernel, Linear):
         origin = middle_row(first)
-        return float(np.square((first - origin).mean(axis=0) - (second - origin).mean(axis=0)).sum())
+        gap = centred(first, origin, kernel).mean(axis=0) - centred(second, origin, kernel).mean(axis=0)
+        return float(gap @ gap)
     xx, yy, xy = _block_sums(first, second, kernel, paired=False)
     value = (xx + m) / m**2 + (yy + n) / n**2 - 2 * xy / (m * n)
     if value < -1e-9:

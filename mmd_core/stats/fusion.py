@@ -26,6 +26,16 @@ class Scores:
         return float(np.mean(self.values >= self.values[0] - self.tolerance))
 
 
+def band_pass(statistics: Array, overlaps: Sequence[float]) -> Array:
+    """Take from each kernel of a ladder what the next wider one sees, leaving the detail at its own scale.
+
+    A narrow Gaussian responds to every coarser scale as well, which is only noise when the change is fine.
+    """
+    bands = statistics.copy()
+    bands[1 : len(overlaps) + 1] -= np.reshape(overlaps, (-1, 1)) * statistics[: len(overlaps)]
+    return bands
+
+
 def fuse_kernels(statistics: Array, null_draws: Array, weights: Array, tolerance: Array) -> Scores:
     """Put each kernel's statistics on one scale by the exponential tail of its null, then average them.
 

@@ -67,6 +67,7 @@ class Evidence:
     trend: int
     # What rounding can do to a mean of each kernel's values. One relative to U would miss exact ties.
     tolerance: Array
+    overlaps: tuple[float, ...] = ()
 
 
 def gather_evidence(
@@ -90,6 +91,7 @@ def gather_evidence(
                 np.array(space.weights),
                 space.trend,
                 1e-11 * magnitude,
+                space.overlaps,
             )
         elif isinstance(reference, Sketch) and isinstance(current, Sketch):
             features = np.concatenate([reference.features[index], current.features[index]], axis=1)

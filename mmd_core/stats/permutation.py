@@ -37,12 +37,12 @@ class Relabelling:
         within_moving = gram.quadratic(self._labels, self._cells)
         by_class = gram.times(self._classes)
         totals = self._classes.T @ by_class
+        masks = np.array([self._masks(roles) for roles in choices])
+        # One product for all choices, as reading the labels is what takes the time.
+        by_mask = np.tensordot(masks, by_class[:, self._cells], (2, 2))
+        to_masks = np.tensordot(by_mask, self._labels, (3, 1))
         sums = {}
-        for roles in choices:
-            fixed, included = self._masks(roles)
-            to_fixed, to_included = (
-                by_class[:, self._cells] @ mask @ self._labels.T for mask in (fixed, included)
-            )
+        for roles, (fixed, included), (to_fixed, to_included) in zip(choices, masks, to_masks, strict=True):
             marked = within_moving + 2 * to_fixed + (totals @ fixed @ fixed)[:, None]
             touching = to_included + (totals @ fixed @ included)[:, None]
             other = (totals @ included @ included)[:, None] - 2 * touching + marked
@@ -57,7 +57,7 @@ class Relabelling:
 
     def _masks(self, roles: tuple[int, ...]) -> tuple[Array, Array]:
         """Which classes of cell are marked for good, and which take part."""
-        included = np.tile(np.isin(range(3), roles), 2)
+        included = np.array([role in roles for role in EVERY_ROW] * 2)
         stays_marked = (np.arange(6) // 3 == self._marked) & (np.arange(6) % 3 != MOVING)
         return (included & stays_marked).astype(np.float64), included.astype(np.float64)
 

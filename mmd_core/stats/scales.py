@@ -102,18 +102,23 @@ class NumberScale:
 
     @cached_property
     def kernels(self) -> tuple[LevelKernel, ...]:
-        """The trend kernel; then ones for a shift, for fine structure and for rare values."""
+        """The trend kernel; then ones for a shift, a change in spread, fine structure and rare values."""
         positions = np.array(self.ranks) * np.sqrt(12)
         positions[[0, -1]] += [-_FENCE_DISTANCE, _FENCE_DISTANCE]
 
-        def gaussian(bandwidth: float) -> LevelKernel:
+        def gaussian(bandwidth: float, weight: float) -> LevelKernel:
             table = np.eye(len(self.shares))
             table[:-1, :-1] = np.exp(-np.square(positions[:, None] - positions) / (2 * bandwidth**2))
-            return LevelKernel("gaussian", bandwidth, table)
+            return LevelKernel("gaussian", bandwidth, table, weight)
 
-        normal_scores = [*map(NormalDist().inv_cdf, self.ranks), 0.0]
-        shift = LevelKernel("normal_scores", None, np.outer(normal_scores, normal_scores), 2.0)
-        return gaussian(0.8), shift, gaussian(0.25), _rare_match(self.shares)
+        def product(family: str, scores: Array, weight: float) -> LevelKernel:
+            with_missing = np.append(scores, 0.0)
+            return LevelKernel(family, None, np.outer(with_missing, with_missing), weight)
+
+        normal_scores = np.array([*map(NormalDist().inv_cdf, self.ranks)])
+        shift = product("normal_scores", normal_scores, 3.0)
+        spread = product("squared_normal_scores", np.square(normal_scores) - 1, 1.5)
+        return gaussian(0.8, 1.0), shift, spread, gaussian(0.25, 0.5), _rare_match(self.shares)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from mmd_core.errors import DataError
 from mmd_core.stats.arrays import Array, Columns, take
 from mmd_core.stats.hashing import mix, uniform
 
@@ -69,3 +71,25 @@ def hold_out_current(current: Side, reference: Side, fraction: float) -> Side:
     if not shared.any():
         return current.holding(own)
     return current.holding(np.where(shared, np.isin(current.keys, reference.keys[reference.held]), own))
+
+
+def selection_masks(positions: tuple[ArrayLike, ArrayLike], sizes: list[int]) -> list[Array]:
+    given = [np.asarray(side) for side in positions] if np.iterable(positions) else []
+    if len(given) != 2 or not all(
+        rows.size and rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < size
+        for rows, size in zip(given, sizes, strict=True)
+    ):
+        raise DataError(
+            f"selection_rows must be (positions in x, positions in y): one or more whole numbers each, "
+            f"from 0 to below {sizes[0]} and {sizes[1]}."
+        )
+    return [np.isin(np.arange(size), rows) for rows, size in zip(given, sizes, strict=True)]
+
+
+def side_split_at(columns: Columns, hashes: Array, held: Array, seed: int) -> Side:
+    """The two parts are keyed apart, so that not even a copy of a selection row can move that row's key."""
+    keys = np.empty(len(hashes))
+    for part in (held, ~held):
+        keys[part] = row_keys(hashes[part], seed)
+    side = ordered_side(columns, keys, None, seed)
+    return side.holding(held[side.positions])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
 from mmd_core.stats.analysis import Analysis, Candidate
-from mmd_core.stats.arrays import Array, Columns, as_matrices
+from mmd_core.stats.arrays import Array, Columns, as_matrices, take
 from mmd_core.stats.budget import adjust
 from mmd_core.stats.dependence import (
     block_units,
@@ -22,7 +22,7 @@ from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.hashing import derive_seed, row_hashes, text_hash
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.procedure import Procedure
-from mmd_core.stats.splitting import ordered_side, row_keys
+from mmd_core.stats.splitting import ordered_side, row_keys, selection_masks, side_split_at
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,19 @@ def mmd_test(
     *,
     time_block: int | str | None = None,
     selection_fraction: float = 0.2,
+    selection_rows: tuple[ArrayLike, ArrayLike] | None = None,
     limits: Limits = Limits(),
 ) -> MMDResult:
     """Test whether the rows of `x` and `y` come from one distribution.
 
     A given kernel sees the values unscaled, and the p-value is that of its U alone. Otherwise columns are
-    rank-encoded, and many bandwidths and each column's own statistics join in one test.
+    scaled, and many bandwidths and each column's own statistics join in one test.
 
     `clusters` holds an id for each row of `x` and of `y`: rows with one id move together, and an id on
     both sides swaps its rows between them. `time_block` is a number of consecutive rows, or "auto".
+
+    The split goes by the rows' content, so that their order does not matter. To fix it instead, give
+    `selection_rows`: the positions in `x` and in `y` to set aside, as a result's field of that name holds.
     """
     scaling = "auto" if kernel is None else "none"
     procedure = Procedure(kernel, scaling, selection, selection_fraction, permutations, seed, method, limits)
@@ -94,7 +98,15 @@ def mmd_test(
     else:
         reference, current = ({"x": matrix} for matrix in matrices)
     units = None if clusters is None else cluster_hashes(clusters, (len(matrices[0]), len(matrices[1])))
-    return run_test(reference, current, procedure, units, time_block, per_feature=kernel is None)
+    return run_test(
+        reference,
+        current,
+        procedure,
+        units,
+        time_block,
+        per_feature=kernel is None,
+        selection_rows=selection_rows,
+    )
 
 
 def run_test(
@@ -105,6 +117,7 @@ def run_test(
     time_block: int | str | None = None,
     *,
     per_feature: bool = True,
+    selection_rows: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> MMDResult:
     sizes = [len(next(iter(columns.values()))) for columns in (reference, current)]
     procedure.method_for(sum(sizes))
@@ -121,13 +134,20 @@ def run_test(
         warning = serial_warning(reference)
 
     seed = derive_seed(procedure.seed, "split")
-    sides = [
-        ordered_side(
-            columns, row_keys(row_hashes(columns, np.full(size, side)), seed), units and units[side], seed
+    samples = (reference, current)
+    hashes = [row_hashes(samples[side], np.full(sizes[side], side)) for side in (0, 1)]
+    if selection_rows is None:
+        first, second = (
+            ordered_side(samples[side], row_keys(hashes[side], seed), units and units[side], seed)
+            for side in (0, 1)
         )
-        for side, (columns, size) in enumerate(zip((reference, current), sizes, strict=True))
-    ]
-    encoding, first, second = procedure.prepare(sides[0], sides[1], per_feature=per_feature)
+        encoding, first, second = procedure.prepare(first, second, per_feature=per_feature)
+    elif procedure.splits and units is None:
+        held = selection_masks(selection_rows, sizes)
+        first, second = (side_split_at(samples[side], hashes[side], held[side], seed) for side in (0, 1))
+        encoding = procedure.fit(take(first.columns, first.held))
+    else:
+        raise ConfigError('selection_rows needs selection = "split" and no kernel, clusters or time_block.')
     analysis = procedure.run(encoding, first, second)
     adjusted = adjust([{None: analysis}])
     features = [
