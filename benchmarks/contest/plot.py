@@ -37,14 +37,18 @@ def plot(times: Results, power: Results, path: Path) -> None:
         # Nudged sideways, so that the intervals at one size do not hide each other.
         _draw_power(rejecting, power.get(name, {}), 1.07 ** (index - 3), style)
 
-    seconds.set(title="Time for one test", ylabel="seconds", yscale="log")
-    memory.set(title="Peak memory of the process", ylabel="MB", yscale="log")
+    seconds.set(title="Time for one test", ylabel="seconds")
+    memory.set(title="Peak memory of the process", ylabel="MB")
     rejecting.set(
         title=f"Power at level {LEVEL}, with 95% intervals", ylabel="shift of 1/√rows found", ylim=(0, 1)
     )
+    for axes in (seconds, memory):
+        # Before any timing the panel is empty, and an empty logarithmic axis cannot be drawn.
+        if any("seconds" in entry for own in times.values() for entry in own.values()):
+            axes.set_yscale("log")
     ticks = [rows for rows in SIZES if rows != EXACT_ONLY]
     for axes in (seconds, memory, rejecting):
-        axes.set(xscale="log", xlabel="rows a side")
+        axes.set(xlim=(0.7 * SIZES[0], 1.4 * SIZES[-1]), xscale="log", xlabel="rows a side")
         axes.yaxis.set_major_formatter("{x:,g}")
         axes.grid(alpha=0.25)
     seconds.set_xticks(ticks, [f"{rows:,}" for rows in ticks])
