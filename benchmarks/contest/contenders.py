@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from contest.dense import Sample, dense_test
-from generators import shifted_normal
 
 FEATURES = 32
 PERMUTATIONS = 999
@@ -31,7 +30,10 @@ class Contender:
 
 def draw(rows: int, seed: int) -> tuple[Sample, Sample]:
     """Standard normal features, all moved by 1/√rows, which keeps power near one half at every size."""
-    return shifted_normal(np.random.default_rng([rows, seed]), rows, FEATURES, FEATURES, 1 / math.sqrt(rows))
+    # Not taken from generators.py, which needs mmd_core: the peers' environments lack it.
+    reference, current = np.random.default_rng([rows, seed]).standard_normal((2, rows, FEATURES))
+    current += 1 / math.sqrt(rows)
+    return reference, current
 
 
 def _fixed_kernel(method: str, x: Sample, y: Sample, seed: int) -> Outcome:
