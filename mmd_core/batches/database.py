@@ -71,7 +71,7 @@ def database_part(source: DuckDBSource, time: TimeOptions | None) -> Part:
             for label, kind in zip(relation.columns, relation.types, strict=True)
             for column in flat_columns(label, quote(label), kind)
         ]
-        require_distinct(column.name for column in columns)
+        require_distinct(column.name.lower() for column in columns)  # SQL ignores the case
         by_name = {column.name: column for column in columns}
         if time and time.column not in by_name:
             raise ConfigError(f"{name} has no time column {time.column!r}. {suggest(time.column, by_name)}")

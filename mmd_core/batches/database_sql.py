@@ -18,7 +18,7 @@ _MOST_RANGES = 16
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|VARIANT|BIGNUM|BIT|GEOMETRY)\b")
+_NOT_IN_POLARS = re.compile(r"\b(INTERVAL|TUPLE|UNION|VARIANT|BIGNUM|BIT|GEOMETRY)\b")
 
 
 class Column(NamedTuple):

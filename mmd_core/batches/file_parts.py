@@ -16,6 +16,7 @@ from mmd_core.batches.parquet import parquet_parts
 from mmd_core.batches.parts import TIME, Part
 from mmd_core.batches.text_files import text_part
 from mmd_core.batches.time_bounds import Bounds, exact_bounds, hull
+from mmd_core.batches.wide_integers import ARROW_REFUSAL, wide_integer_part
 from mmd_core.errors import ConfigError, DataError, MonitorError, suggest
 
 _FOOTER_THREADS = 8
@@ -45,9 +46,18 @@ def _own_parts(
     if not file.size:
         return [Part(file.path, error=f"{file.path} is empty (0 bytes). Rewrite the file or remove it.")]
     try:
-        return [text_part(file, time, csv, as_text)] if is_delimited(file.name) else parquet_parts(file, time)
+        return [text_part(file, time, csv, as_text)] if is_delimited(file.name) else _parquet(file, time)
     except DataError as error:
         return [Part(file.path, error=str(error))]
+
+
+def _parquet(file: DataFile, time: TimeOptions | None) -> list[Part]:
+    try:
+        return parquet_parts(file, time)
+    except DataError as error:
+        if ARROW_REFUSAL not in str(error):
+            raise
+    return [wide_integer_part(file, time)]
 
 
 def _with_keys(part: Part, keys: dict[str, str | None], types: dict[str, pl.DataType]) -> Part:

@@ -54,6 +54,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if isinstance(column.type, pa.BaseExtensionType):
         # Tensors are fixed-size lists underneath, and so are read as embeddings.
         return pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+    if pa.types.is_timestamp(column.type) and (column.type.tz or "").startswith(("+", "-")):
+        # Polars has no zones such as +05:30. The instants stay the same.
+        return column.cast(pa.timestamp(column.type.unit, "UTC"))
     if pa.types.is_decimal256(column.type):
         return column.cast(pa.float64())
     return column

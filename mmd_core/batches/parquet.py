@@ -188,6 +188,6 @@ def _extremes(
         return pl.Series(
             [value.decode(errors="replace") if value else None for value in raw], dtype=pl.String
         )
-    if dtype.is_signed_integer() or dtype == pl.Float64:
+    if leaf.physical_type == "DOUBLE" or dtype.is_signed_integer():
         return pl.Series(raw, dtype=dtype)
     return pl.Series([None] * len(raw))

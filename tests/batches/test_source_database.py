@@ -76,7 +76,8 @@ def test_a_query_casts_in_the_monitors_zone(events):
 
 
 def test_names_are_quoted_and_may_have_a_schema(tmp_path):
-    sql = """CREATE SCHEMA shop.shop; CREATE TABLE shop.shop."my ""t"".x" AS SELECT DATE '2024-01-01' AS "a"" b", 1 AS "*" """
+    sql = """CREATE SCHEMA shop.shop;
+        CREATE TABLE shop.shop."my ""t"".x" AS SELECT DATE '2024-01-01' AS "a"" b", 1 AS "*" """
     path = create(tmp_path / "shop.duckdb", sql)
     for table in ['shop.my "t".x', 'MY "T".X', '"shop"."my ""t"".x"']:
         parts = parts_of(DuckDBSource(duckdb=path, table=table), 'a" b')
@@ -84,12 +85,13 @@ def test_names_are_quoted_and_may_have_a_schema(tmp_path):
 
 
 def test_types_arrive_as_polars_knows_them(events):
-    query = """SELECT {'b': 1, 'c': {'interval': [1.5]::FLOAT[1]}} AS a, INTERVAL 36 HOUR AS wait, 1.5 AS price,
-        'u'::ENUM('u', 'BIT') AS kind, union_value(n := 2) AS either, 3::BIGNUM AS big"""
+    query = """SELECT {'b': 1, 'c': {'interval': [1.5]::FLOAT[1]}} AS a, INTERVAL 36 HOUR AS wait,
+        1.5 AS price, 'u'::ENUM('u', 'BIT') AS kind, union_value(n := 2) AS either,
+        3::BIGNUM AS big, (1, 2) AS pair"""
     (part,) = parts_of(DuckDBSource(duckdb=events, query=query), None)
     frame = read([part], list(part.schema))
     assert frame.columns[:2] == ["a.b", "a.c.interval"]
-    assert frame.rows() == [(1, [1.5], timedelta(hours=36), Decimal("1.5"), "u", "2", 3.0)]
+    assert frame.rows() == [(1, [1.5], timedelta(hours=36), Decimal("1.5"), "u", "2", 3.0, "(1, 2)")]
     assert frame.schema == pl.Schema(part.schema)
     assert count_rows([part], None) == 1
 

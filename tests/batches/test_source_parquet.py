@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -97,6 +98,24 @@ def test_the_time_may_be_a_struct_field(tmp_path):
     parts = parts_of(write(tmp_path / "a.parquet", frame, row_group_size=24), "event.ts")
     assert count_rows(parts, [day("2024-01-02")]) == 24
     assert read(parts, ["event.x"], [day("2024-01-02")]).row(0) == (24, micros("2024-01-02"))
+
+
+def test_arrow_types_that_polars_lacks(tmp_path):
+    table = {
+        "ts": pa.array([60], pa.timestamp("s", "+05:30")),
+        "price": pa.array([Decimal("1.5")], pa.decimal256(50, 2)),
+        "e": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((1, 2))),
+    }
+    pq.write_table(pa.table(table), tmp_path / "a.parquet")
+    assert read(parts_of(tmp_path), ["price", "e"]).rows() == [(1.5, [1.0, 1.0], 60 * 10**6)]
+    assert time_range(parts_of(tmp_path, "price", unit="s")) == (1_500_000, 1_500_000)
+
+
+def test_polars_types_that_arrow_lacks(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts_module, "CHUNK_VALUES", 30)
+    parts = parts_of(write(tmp_path / "a.parquet", hours("2024-01-01", 48).cast({"x": pl.Int128})))
+    assert read(parts, spans=[day("2024-01-02")])["x"].to_list() == list(range(24, 48))
+    assert time_range(parts) == (micros("2024-01-01"), micros("2024-01-02 23:00"))
 
 
 def test_a_file_replaced_after_listing_is_not_misread(tmp_path):
