@@ -103,6 +103,9 @@ def test_the_command_shows_every_kind_of_problem(cli, config, warehouse, check_r
         }
         for to, day, error in attempts
     ]
+    config.write_text(config.read_text() + 'alert = { notify = ["CHAT", "MAIL", "PAGER"] }')
+    given_up = notification | {"notification_id": "old", "sequence": 0, "targets": ["CHAT", "REMOVED"]}
+    warehouse.commit({"notifications": [given_up]})
     warehouse.commit(run("broken", 5, error="No source."))
     warehouse.commit({"check_history": history, "notifications": [notification], "deliveries": deliveries})
 

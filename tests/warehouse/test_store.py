@@ -180,6 +180,19 @@ def test_a_log_of_an_earlier_file_is_set_aside(warehouse, record, held_open, any
     assert [file.read_bytes() for file in warehouse.state_folder.glob("*.wal")] == [stale]
 
 
+def test_a_torn_log_does_no_harm(warehouse, record, held_open):
+    record(1)
+    with held_open(warehouse.path, read_only=False) as client:
+        client.run("CREATE TABLE notes AS SELECT 'mine'")
+        client.kill()
+    log = warehouse.path.with_name("drift.duckdb.wal")
+    whole = log.read_bytes()
+    for day, content in enumerate([whole[: len(whole) // 2], bytes(500)], start=2):
+        log.write_bytes(content)
+        record(day)
+        assert len(published(warehouse)) == day
+
+
 def test_permissions_are_kept(warehouse, record):
     record(1)
     warehouse.path.chmod(0o640)

@@ -29,8 +29,8 @@ def size_of(database: Path) -> int:
 
 
 def attach(connection: DuckDBPyConnection, file: Path, read_only: bool = False) -> None:
-    # Only scratch files are written, and a crash discards those, so they need no log.
-    options = "READ_ONLY" if read_only else "RECOVERY_MODE no_wal_writes"
+    # A scratch file needs no log, but with RECOVERY_MODE no_wal_writes DuckDB 2.0 crashes on a torn one.
+    options = "READ_ONLY" if read_only else "READ_WRITE"
     if not read_only and not file.exists():
         options += ", STORAGE_VERSION 'v1.0.0'"
     connection.execute(f"ATTACH {literal(file)} AS warehouse (TYPE duckdb, {options})")

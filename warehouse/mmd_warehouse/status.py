@@ -48,7 +48,8 @@ SELECT notification_id, kind, title, target, count(attempted_at) AS n_attempts,
 FROM (SELECT *, unnest(targets) AS target FROM notifications WHERE monitor = $monitor)
 LEFT JOIN deliveries USING (notification_id, target)
 GROUP BY notification_id, kind, title, target, sequence
-HAVING NOT coalesce(bool_or(delivered), false)
+-- A message is given up once a later one has reached its target.
+QUALIFY sequence > coalesce(max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY target), 0)
 ORDER BY sequence, target
 """
 _RECORDED_WINDOWS = """
@@ -89,7 +90,7 @@ def _status(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> 
         overdue_windows=overdue,
         failed_windows=records(_FAILED_WINDOWS),
         run_errors=records(_RUN_ERRORS),
-        undelivered=records(_UNDELIVERED),
+        undelivered=[unsent for unsent in records(_UNDELIVERED) if unsent["target"] in monitor.alert.notify],
     )
 
 
