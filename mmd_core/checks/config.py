@@ -37,7 +37,7 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _day(value: Any) -> date:
+def parse_day(value: Any) -> date:
     if isinstance(value, date) and not isinstance(value, datetime):
         return value
     year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]00:00(?::00)?)?", str(value).strip())
@@ -65,7 +65,7 @@ def _located(value: Any, info: ValidationInfo) -> Any:
 
 AnyCase = BeforeValidator(_lower_case)
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Day = Annotated[date, BeforeValidator(_day)]
+Day = Annotated[date, BeforeValidator(parse_day)]
 LocatedSource = Annotated[Source, BeforeValidator(_located)]
 
 

@@ -1,0 +1,131 @@
+"""`mmd-monitor run`"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mmd_core.errors import ConfigError, MonitorError
+from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, printable, say
+
+if TYPE_CHECKING:
+    from mmd_flows.requests import Request
+    from mmd_flows.running import Progress, RunSummary
+
+_ALERT_EXIT_CODE = 3
+_MOST_ROWS = 200
+
+
+def run(
+    config: ConfigPath,
+    monitor: MonitorOption = None,
+    day: Annotated[str | None, typer.Option("--date", metavar="DAY", help="Check this day.")] = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="DAY", help="First day to check.")] = None,
+    through: Annotated[str | None, typer.Option(metavar="DAY", help="Last day to check.")] = None,
+    direct: Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Add a revision even if nothing changed.")] = False,
+    fail_on_alert: Annotated[
+        bool, typer.Option("--fail-on-alert", help="Exit 3 if a window alerts.")
+    ] = False,
+) -> None:
+    """Check the named days, or with no date every window that is due.
+
+    Example: mmd-monitor run monitor.toml --from 2013-02-01 --through 2013-02-28
+    """
+    from mmd_flows.requests import request_for
+
+    if (day and (first or through)) or bool(first) != bool(through):
+        raise ConfigError("Give --date DAY, or both --from DAY and --through DAY, or none of them.")
+    summary = run_and_print(config, request_for(monitor, day or first, through, force=force), direct=direct)
+    raise typer.Exit(summary.exit_code or (_ALERT_EXIT_CODE if fail_on_alert and summary.alerts else 0))
+
+
+def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummary":
+    from mmd_core.checks.config_file import load_config
+    from mmd_flows.running import run_checks
+
+    # A mistake in the config is told before the wait for Prefect.
+    config = load_config(path)
+    config.select(request.monitor)
+    with _progress_bar() as progress:
+        summary = (
+            run_checks(config, request, progress=progress) if direct else _run_flow(path, request, progress)
+        )
+    _print_summary(summary)
+    return summary
+
+
+def _run_flow(path: Path, request: "Request", progress: "Progress") -> "RunSummary":
+    # Prefect would print every task's state and every error's traceback. Its server still gets them.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    progress("starting Prefect", 0, 0)
+    from mmd_flows.flow import ChecksFailedError, drift_check, progress_listener
+
+    progress_listener.set(progress)
+    first, through = request.days or (None, None)
+    try:
+        return drift_check(str(path.absolute()), request.monitor, first, through, request.force)
+    except ChecksFailedError as error:
+        if error.summary is None:
+            raise
+        return error.summary
+    except MonitorError:
+        raise
+    except (RuntimeError, OSError) as error:
+        raise MonitorError(
+            f"Prefect could not run the flow: {str(error).rstrip('.')}. Check PREFECT_API_URL and [runner], "
+            "or add --direct to run without Prefect."
+        ) from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    console, hidden = Console(stderr=True), not sys.stderr.isatty()
+    with progress.Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+        line = bar.add_task("reading", total=None)
+        yield lambda name, done, total: bar.update(
+            line, description=printable(name), completed=done, total=total or None
+        )
+
+
+def _print_summary(summary: "RunSummary") -> None:
+    from mmd_flows.summary import HEADER, headline, result_cells
+
+    shown = summary.results
+    if len(shown) > _MOST_ROWS:
+        shown = summary.alerts[-_MOST_ROWS:]
+        log(
+            f"Of so many windows only the latest {len(shown)} alerts are listed; `mmd-monitor query` has them all."
+        )
+    skipped = int(len({result.monitor for result in summary.results}) == 1)
+    if shown:
+        print_table(
+            HEADER[skipped:], [result_cells(result)[skipped:] for result in shown], ("mmd2", "p", "rows")
+        )
+        say()
+    if summary.results or not summary.errors:
+        say(headline(summary))
+    warnings = [
+        f"{result.monitor}: {warning}"
+        for result in summary.results
+        if result.recorded
+        for warning in result.warnings
+    ]
+    for notice in [*summary.notices, *list(dict.fromkeys(warnings))[:20]]:
+        log(f"Note: {notice}")
+    errors = [*map(str, summary.errors.values()), *(result.message for result in summary.failures)]
+    for error in list(dict.fromkeys(errors))[:20]:
+        log(f"Error: {error}")

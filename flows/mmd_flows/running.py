@@ -1,0 +1,206 @@
+"""One run: find what to check, check it, record it and tell people. Knows nothing of Prefect."""
+
+import json
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from uuid import uuid4
+
+from duckdb import DuckDBPyConnection
+
+from mmd_core.batches.sources import time_range
+from mmd_core.batches.windows import Window
+from mmd_core.checks.config import Config, Monitor
+from mmd_core.checks.due import History, due_windows, named_windows
+from mmd_core.checks.pipeline import Pipeline
+from mmd_core.checks.plan import open_plan
+from mmd_core.checks.results import FAILED, Check
+from mmd_core.checks.settings import METHOD_VERSION
+from mmd_core.checks.steps import Step, StepRunner, run_directly, run_one
+from mmd_core.errors import MonitorError, WarehouseError, listing
+from mmd_core.stats.threads import use_threads
+from mmd_flows.notifications import Emit, announce
+from mmd_flows.requests import Request
+from mmd_warehouse.history import WindowResult, kept_baseline, read_history, standing_results
+from mmd_warehouse.records import Records
+from mmd_warehouse.store import Warehouse
+
+_COMMIT_SECONDS = 1.0
+_VERSIONED = ("mmd-monitor", "numpy", "polars", "pyarrow", "duckdb")
+
+# Told a monitor's name, the windows done and the windows in all.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class RunSummary:
+    """`errors` holds what stopped whole monitors; a window that failed is among `results`."""
+
+    run_id: str
+    results: list[WindowResult] = field(default_factory=list)
+    errors: dict[str, MonitorError] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def alerts(self) -> list[WindowResult]:
+        return [result for result in self.results if result.alert]
+
+    @property
+    def failures(self) -> list[WindowResult]:
+        return [result for result in self.results if result.status == FAILED]
+
+    @property
+    def exit_code(self) -> int:
+        return max([int(bool(self.failures)), *(error.exit_code for error in self.errors.values())])
+
+
+def run_checks(
+    config: Config,
+    request: Request,
+    runner: StepRunner = run_directly,
+    *,
+    flow_run_id: str | None = None,
+    emit: Emit | None = None,
+    progress: Progress | None = None,
+    now: datetime | None = None,
+) -> RunSummary:
+    monitors, warehouse = config.select(request.monitor), Warehouse(config.warehouse)
+    names = [monitor.name for monitor in monitors]
+    use_threads(config.runner.workers)
+    named = {
+        monitor.name: named_windows(monitor, *request.days, now or datetime.now(UTC), config.limits)
+        if request.days
+        else []
+        for monitor in monitors
+    }
+    with warehouse.locked(names):
+        run = _Run(config, request, runner, warehouse, now or datetime.now(UTC), progress)
+        summary = run.summary
+        with warehouse.snapshot() as earlier:
+            warehouse.commit({"run_starts": [run.start_row(names, flow_run_id)]})
+            for monitor in monitors:
+                run.check(monitor, named[monitor.name], earlier)
+        recorded = sum(result.recorded for result in summary.results)
+        end = {
+            "run_id": summary.run_id,
+            "finished_at": datetime.now(UTC),
+            "n_recorded": recorded,
+            "n_unchanged": sum(not own.recorded and own.status != FAILED for own in summary.results),
+            "n_failed": len(summary.failures) + len(summary.errors),
+        }
+        warehouse.commit({"run_ends": [end]})
+        # Published first, so that whoever is told can look the check up, however slow a delivery is.
+        warehouse.publish()
+        summary.notices += announce(warehouse, monitors, emit)
+    warehouse.publish()
+    return summary
+
+
+class _Run:
+    def __init__(
+        self,
+        config: Config,
+        request: Request,
+        runner: StepRunner,
+        warehouse: Warehouse,
+        now: datetime,
+        progress: Progress | None,
+    ) -> None:
+        self._config, self._request, self._runner, self._warehouse = config, request, runner, warehouse
+        self._now, self._progress = now, progress or (lambda *_: None)
+        self.summary = RunSummary(uuid4().hex)
+
+    def start_row(self, monitors: list[str], flow_run_id: str | None) -> dict[str, object]:
+        versions = {"method": METHOD_VERSION, "python": platform.python_version()}
+        days = self._request.days
+        return {
+            "run_id": self.summary.run_id,
+            "started_at": datetime.now(UTC),
+            "runner": self._config.runner.kind if flow_run_id else "direct",
+            "flow_run_id": flow_run_id,
+            "monitors": monitors,
+            "requested": "{} through {}".format(*days) + ", and due" * self._request.catch_up
+            if days
+            else "due",
+            "versions": json.dumps(versions | {name: version(name) for name in _VERSIONED}),
+        }
+
+    def check(self, monitor: Monitor, named: list[Window], earlier: DuckDBPyConnection) -> None:
+        """A monitor that cannot start is recorded, and does not stop the others."""
+        try:
+            self._check(monitor, named, earlier)
+        except WarehouseError:
+            raise
+        except MonitorError as error:
+            self.summary.errors[monitor.name] = error
+            row = {"run_id": self.summary.run_id, "monitor": monitor.name, "recorded_at": datetime.now(UTC)}
+            self._warehouse.commit({"run_errors": [row | {"error": str(error)}]})
+
+    def _check(self, monitor: Monitor, windows: list[Window], earlier: DuckDBPyConnection) -> None:
+        limits, history = self._config.limits, read_history(earlier, monitor)
+        plan = run_one(self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits)))
+        if self._request.catch_up or not self._request.days:
+            find_range = Step("find time range", monitor.name, partial(time_range, plan.parts))
+            due, notices = due_windows(
+                monitor, history, self._now, partial(run_one, self._runner, find_range), limits
+            )
+            windows = sorted({*windows, *due})
+            self.summary.notices += [f"{monitor.name}: {notice}" for notice in notices]
+        if not windows:
+            return
+        pipeline = Pipeline(
+            plan, self._runner, self._now, history, kept_baseline(earlier, monitor), force=self._request.force
+        )
+        records, committed_at = Records(monitor, self.summary.run_id), time.monotonic()
+        results: dict[str, WindowResult] = {}
+        self._progress(monitor.name, 0, len(windows))
+        try:
+            for done, outcome in enumerate(pipeline.check(windows), 1):
+                if isinstance(outcome, Check):
+                    results[outcome.window.label] = _record(monitor, outcome, history, records)
+                if time.monotonic() - committed_at > _COMMIT_SECONDS:
+                    self._warehouse.commit(records.take())
+                    committed_at = time.monotonic()
+                self._progress(monitor.name, done, len(windows))
+        finally:
+            self._warehouse.commit(records.take())
+        results |= standing_results(
+            earlier, monitor, [own.label for own in windows if own.label not in results]
+        )
+        self.summary.results += [results[window.label] for window in windows]
+        guessed = [
+            f"{name} ({why})"
+            for name, why in pipeline.left_out.items()
+            if not why.startswith(("the ", "excluded"))
+        ]
+        if guessed and not history:
+            self.summary.notices.append(f"{monitor.name}: left out {listing(guessed, 10)}.")
+
+
+def _record(monitor: Monitor, check: Check, history: History, records: Records) -> WindowResult:
+    before, check_id = history.get(check.window.label), None
+    # Failing again in the same way is no news.
+    if not (before and check.status == FAILED and before.error == check.message):
+        check_id = records.add(check, before.revisions + 1 if before else 1, datetime.now(UTC))
+    whole = check.segments[0] if check.segments else None
+    trend = whole.tested.analysis.trend if whole and whole.tested else None
+    return WindowResult(
+        monitor=monitor.name,
+        window=check.window.label,
+        window_date=check.window.date,
+        check_id=check_id,
+        status=check.status,
+        alert=bool(check.alert_reasons),
+        mmd2=trend.mmd2 if trend else None,
+        p_value=check.p_value,
+        n_reference=trend.n_reference if trend else None,
+        n_current=trend.n_current if trend else None,
+        rows_current=whole.rows[1] if whole else None,
+        message=check.message,
+        warnings=check.warnings,
+        recorded=check_id is not None,
+    )

@@ -1,0 +1,109 @@
+"""A batch: rows in memory, with all that a check needs of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from mmd_core.batches.columns import Feature, convert
+from mmd_core.batches.options import CsvOptions
+from mmd_core.stats.arrays import Array, Columns, take
+from mmd_core.stats.hashing import mix, row_hashes
+
+NEW_COLUMN = "new"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which columns to read and how. `known_columns` are the reference's, to tell a new one by."""
+
+    features: tuple[Feature, ...]
+    segments: tuple[str, ...] = ()
+    unit_column: str | None = None
+    uses_times: bool = False
+    known_columns: tuple[str, ...] = ()
+    csv: CsvOptions = CsvOptions()
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        return (*self.segments, *filter(None, [self.unit_column]))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*(feature.name for feature in self.features), *self.groupings]))
+
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features) + len(self.groupings) + 3
+
+
+class SchemaNote(NamedTuple):
+    """In one period, a column was missing, new, or of the type named."""
+
+    period: int
+    column: str
+    found: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A row's period is the start of its window. `groups` holds the segment and unit columns as hashes."""
+
+    columns: Columns
+    groups: Columns
+    times: Array
+    periods: Array
+    hashes: Array
+    names: dict[int, str]
+    notes: frozenset[SchemaNote]
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def subset(self, rows: Array | slice) -> Self:
+        picked = {name: getattr(self, name)[rows] for name in ("times", "periods", "hashes")}
+        return replace(self, columns=take(self.columns, rows), groups=take(self.groups, rows), **picked)
+
+
+def to_batch(
+    frame: pl.DataFrame, reading: Reading, times: Array, periods: Array, all_columns: Sequence[str] = ()
+) -> Batch:
+    converted = {feature.name: convert(feature, frame, reading.csv) for feature in reading.features}
+    grouped = {
+        name: convert(Feature(name, "category", "any"), frame, reading.csv) for name in reading.groupings
+    }
+    columns = {name: column.values for name, column in converted.items()}
+    groups = {name: column.values for name, column in grouped.items()}
+    # The period goes in, so that equal rows in two windows are split and binned independently.
+    start = mix(periods) + (mix(times, 1) if reading.uses_times else np.uint64(0))
+    hashes = row_hashes(columns | {f"\x00{name}": values for name, values in groups.items()}, start)
+
+    named = [*converted.values(), *(grouped[name] for name in reading.segments)]
+    names = {code: text for column in named for code, text in column.names.items()}
+    found = {name: column.fault for name, column in (grouped | converted).items() if column.fault}
+    found |= dict.fromkeys(set(all_columns) - {*reading.known_columns, *reading.columns}, NEW_COLUMN)
+    touched = np.unique(periods).tolist() if found else []
+    notes = frozenset(SchemaNote(period, *note) for period in touched for note in found.items())
+    return Batch(columns, groups, times, periods, hashes, names, notes)
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    first = batches[0]
+    return Batch(
+        {name: np.concatenate([batch.columns[name] for batch in batches]) for name in first.columns},
+        {name: np.concatenate([batch.groups[name] for batch in batches]) for name in first.groups},
+        np.concatenate([batch.times for batch in batches]),
+        np.concatenate([batch.periods for batch in batches]),
+        np.concatenate([batch.hashes for batch in batches]),
+        {code: text for batch in batches for code, text in batch.names.items()},
+        frozenset().union(*(batch.notes for batch in batches)),
+    )
+
+
+def empty_batch(reading: Reading) -> Batch:
+    nothing = np.empty(0, np.int64)
+    return replace(to_batch(pl.DataFrame(), reading, nothing, nothing), notes=frozenset())

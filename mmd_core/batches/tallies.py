@@ -1,0 +1,132 @@
+"""What a side's rows look like, in counts that add up across files: its fingerprint and its profile."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading
+from mmd_core.limits import Limits
+from mmd_core.stats.arrays import Array, Columns
+from mmd_core.stats.hashing import text_hash
+from mmd_core.stats.scales import vector_lengths
+
+QUANTILE_LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+NULL_SEGMENT = "(null)"
+_MOST_CATEGORIES = 10_000
+
+
+@dataclass(frozen=True)
+class ColumnTally:
+    """`missing` includes the NaNs. Of many categories only the commonest are kept, and `complete` is false."""
+
+    missing: int = 0
+    nans: int = 0
+    infinite: int = 0
+    categories: Counter[str] = field(default_factory=Counter)
+    complete: bool = True
+
+    def __add__(self, other: Self) -> "ColumnTally":
+        merged = self.categories + other.categories
+        return ColumnTally(
+            self.missing + other.missing,
+            self.nans + other.nans,
+            self.infinite + other.infinite,
+            Counter(dict(commonest(merged, _MOST_CATEGORIES))),
+            self.complete and other.complete and len(merged) <= _MOST_CATEGORIES,
+        )
+
+
+@dataclass(frozen=True, order=True)
+class Segment:
+    column: str
+    value: str
+    code: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.column}={self.value}"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`notes` pairs a column with what was found in its place: "missing", "new" or a type."""
+
+    rows: int
+    checksum: int
+    columns: dict[str, ColumnTally]
+    segments: Counter[Segment]
+    notes: frozenset[tuple[str, str]]
+    quantiles: dict[str, list[float]] = field(default_factory=dict)
+
+    def __add__(self, other: Self) -> "Tally":
+        return Tally(
+            self.rows + other.rows,
+            (self.checksum + other.checksum) % 2**64,
+            {name: column + other.columns[name] for name, column in self.columns.items()},
+            self.segments + other.segments,
+            self.notes | other.notes,
+        )
+
+    @property
+    def faults(self) -> list[tuple[str, str]]:
+        return sorted(note for note in self.notes if note[1] != NEW_COLUMN)
+
+    @property
+    def fingerprint(self) -> str:
+        """A sum of row hashes, so the order of rows and their files do not matter."""
+        return f"{text_hash(repr((self.rows, self.checksum, self.faults))):016x}"
+
+    def rows_in(self, segment: Segment | None) -> int:
+        return self.rows if segment is None else self.segments[segment]
+
+    def with_quantiles(self, columns: Columns) -> Self:
+        quantiles = {}
+        for name, values in columns.items():
+            numbers = values if values.ndim == 1 else vector_lengths(values)
+            if values.dtype != np.uint64 and len(finite := np.sort(numbers[np.isfinite(numbers)])):
+                quantiles[name] = finite[
+                    np.round(np.multiply(QUANTILE_LEVELS, len(finite) - 1)).astype(int)
+                ].tolist()
+        return replace(self, quantiles=quantiles)
+
+
+def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
+    segments: Counter[Segment] = Counter()
+    for column in reading.segments:
+        codes, counts = np.unique(batch.groups[column], return_counts=True)
+        enforce_segments(len(segments) + len(codes), limits)
+        for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+            segments[Segment(column, batch.names.get(code, NULL_SEGMENT), code)] = count
+    return Tally(
+        len(batch),
+        int(batch.hashes.sum()),
+        {name: _tally_column(values, batch.names) for name, values in batch.columns.items()},
+        segments,
+        frozenset((note.column, note.found) for note in batch.notes),
+    )
+
+
+def enforce_segments(count: int, limits: Limits) -> None:
+    limits.enforce("segments", count, "segments", "Segment by a column with fewer values")
+
+
+def commonest(categories: Counter[str], most: int) -> list[tuple[str, int]]:
+    """Ties go by name, so that the order of the rows cannot matter."""
+    return sorted(categories.items(), key=lambda entry: (-entry[1], entry[0]))[:most]
+
+
+def _tally_column(values: Array, names: dict[int, str]) -> ColumnTally:
+    if values.dtype == np.uint64:
+        codes, counts = np.unique(values[values != 0], return_counts=True)
+        kept = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        categories = Counter(
+            dict(zip(map(names.__getitem__, codes[kept].tolist()), counts[kept].tolist(), strict=True))
+        )
+        return ColumnTally(len(values) - int(counts.sum()), 0, 0, categories, len(kept) == len(codes))
+    rows = values[:, None] if values.ndim == 1 else values
+    odd = rows[~np.isfinite(rows).all(axis=1)]
+    flags = (np.isnan(odd), np.isnan(odd) & np.signbit(odd), np.isinf(odd))
+    missing, nans, infinite = (int(flag.any(axis=1).sum()) for flag in flags)
+    return ColumnTally(missing, nans, infinite)

@@ -1,0 +1,124 @@
+"""What to check, as pure functions of the config, the clock and what is recorded."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from mmd_core.batches.windows import Calendar, Window, from_micros
+from mmd_core.checks.config import Monitor
+from mmd_core.errors import ConfigError
+from mmd_core.limits import Limits
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a check's result follows from."""
+
+    current_fingerprint: str | None
+    reference_fingerprint: str | None
+    settings_id: str
+    method_version: int
+    window_closed: bool
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A window's history: the inputs of its latest good revision, and the error of a later attempt."""
+
+    start: datetime
+    revisions: int
+    first_recorded_at: datetime
+    inputs: Inputs | None
+    error: str | None
+
+
+History = Mapping[str, Recorded]
+
+_CAUSES = {
+    "current_fingerprint": "data_changed",
+    "reference_fingerprint": "reference_changed",
+    "settings_id": "settings_changed",
+    "method_version": "method_changed",
+    "window_closed": "window_closed",
+}
+
+
+def cause_of(recorded: Recorded | None, inputs: Inputs, force: bool) -> str | None:
+    """Why the window needs a revision; None if its latest one still stands."""
+    if recorded is None:
+        return "first_check"
+    before = recorded.inputs
+    causes = [
+        cause for name, cause in _CAUSES.items() if before and getattr(before, name) != getattr(inputs, name)
+    ]
+    return ",".join(causes) or ("retry" if recorded.error else "forced" if force else None)
+
+
+def named_windows(
+    monitor: Monitor, first: date, through: date, now: datetime, limits: Limits
+) -> list[Window]:
+    calendar = Calendar(monitor.window, monitor.timezone)
+    today = calendar.local(now).date()
+    if first > today:
+        raise ConfigError(
+            f"{first} has not begun in {monitor.timezone}, where it is {today}. Name an earlier day."
+        )
+    if first.year < 1700:
+        raise ConfigError(f"{first} is too long ago. Write days year first, as in 2024-01-31.")
+    start, end = calendar.days(first, min(through, today))
+    limits.enforce(
+        "windows", (end - start) // calendar.typical_length, "windows in one run", "Name fewer days"
+    )
+    return calendar.between(start, min(end, now))
+
+
+def due_windows(
+    monitor: Monitor,
+    history: History,
+    now: datetime,
+    data_range: Callable[[], tuple[int, int] | None],
+    limits: Limits,
+) -> tuple[list[Window], list[str]]:
+    """The closed windows that lack a good check, the last `lookback` ones, and notices for the user."""
+    calendar = Calendar(monitor.window, monitor.timezone)
+    last = calendar.before(calendar.at(now - monitor.grace))
+    recent = monitor.first_run_windows * calendar.typical_length
+    notices = []
+    # A source that stops while it is being monitored must alert. One that ended long before must not.
+    was_live = any(entry.first_recorded_at - entry.start <= recent for entry in history.values())
+    bounds = None if was_live else data_range()
+    if not was_live and bounds is None:
+        return [last], []
+    if bounds and from_micros(bounds[1]) < last.start - recent:
+        last = calendar.at(from_micros(bounds[1]))
+        notices.append(f"The data ends in {last.label}, so later windows are not checked.")
+
+    if history or bounds is None:
+        start = max(
+            min(entry.start for entry in history.values()),
+            last.end - limits.windows * calendar.typical_length,
+        )
+    else:
+        start = from_micros(bounds[0])
+        period = monitor.reference.first and monitor.reference.through
+        if period and (after := calendar.days(period, period)[1]) < last.end:
+            start = max(start, after)
+        earliest = calendar.ending_with(last, min(monitor.first_run_windows, limits.windows))[0]
+        if start < earliest.start:
+            notices.append(
+                f"A first run checks the latest {monitor.first_run_windows} windows. Backfill the rest with "
+                f"`--from {calendar.at(start).date} --through {calendar.before(earliest).date}`."
+            )
+            start = earliest.start
+
+    expected = calendar.between(start, last.end)
+    rechecked = len(expected) - monitor.lookback
+    return [
+        window
+        for index, window in enumerate(expected)
+        if index >= rechecked or not _settled(history.get(window.label))
+    ], notices
+
+
+def _settled(recorded: Recorded | None) -> bool:
+    return bool(recorded and recorded.inputs and recorded.inputs.window_closed and not recorded.error)

@@ -1,0 +1,61 @@
+"""A sentence on what a window's tests found."""
+
+from collections.abc import Collection, Sequence
+
+from mmd_core.checks.explanation import shortened
+from mmd_core.checks.results import DRIFT, FeatureDrift, SegmentResult
+from mmd_core.errors import listing
+from mmd_core.stats.budget import joint_change
+
+_FEATURES_NAMED = 3
+
+
+def describe_drift(segments: Sequence[SegmentResult], status: str, told_already: Collection[str]) -> str:
+    if status != DRIFT:
+        return "No drift detected."
+    alerting = [segment for segment in segments if segment.alert]
+    unlearned = any(own.level and own.level.usual is None for own in alerting or segments[:1])
+    basis = " No usual level could be learned, so min_effect is the threshold." if unlearned else ""
+    if changes := _feature_alerts(alerting):
+        named = [text for feature, text in changes if feature not in told_already]
+        more = f"; and {len(named) - _FEATURES_NAMED} more" if len(named) > _FEATURES_NAMED else ""
+        return f"{'; '.join(named[:_FEATURES_NAMED])}{more}.{basis}" if named else ""
+
+    changed = next((own for own in (*alerting, *segments) if own.tested and own.status == DRIFT), segments[0])
+    assert changed.tested is not None
+    drifted = [own for own in changed.features if own.drifted]
+    where = f" in {shortened(changed.segment.label)}" if changed.segment else ""
+    if not drifted:
+        what = joint_change(changed.tested.analysis)
+    elif alerting:
+        what = "; ".join(f"{own.feature}: {own.change}" for own in drifted[:_FEATURES_NAMED])
+    else:
+        what = listing((own.feature for own in drifted), _FEATURES_NAMED)
+    if alerting:
+        return f"Unusual drift over all features{where}: {what}.{basis}"
+    return f"Drift{where} {'below min_effect' if unlearned else 'within the usual level'}: {what}."
+
+
+def _feature_alerts(alerting: Sequence[SegmentResult]) -> list[tuple[str, str]]:
+    """Each alerting feature once, the most unusual first. A fault confined to one segment names it."""
+    places: dict[str, list[tuple[SegmentResult, FeatureDrift]]] = {}
+    for segment in alerting:
+        for own in segment.features:
+            if own.alert:
+                places.setdefault(own.feature, []).append((segment, own))
+    chosen = []
+    for found in places.values():
+        columns = [segment.segment.column for segment, _ in found if segment.segment]
+        widespread = found[0][0].segment is None and all(columns.count(column) > 1 for column in columns)
+        chosen.append(
+            found[0]
+            if widespread
+            else max(found, key=lambda entry: (entry[0].segment is not None, entry[1].excess))
+        )
+    return [
+        (
+            own.feature,
+            f"{own.feature}{f' in {shortened(segment.segment.label)}' if segment.segment else ''}: {own.change}",
+        )
+        for segment, own in sorted(chosen, key=lambda entry: -entry[1].excess)
+    ]

@@ -1,0 +1,62 @@
+"""Units of work. A check is written once as steps; Prefect maps them and `--direct` loops over them."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from mmd_core.errors import MonitorError, TransientError
+
+Value = TypeVar("Value")
+
+RETRY_DELAYS_SECONDS = [1.0, 4.0, 10.0]
+
+
+@dataclass(frozen=True)
+class Step(Generic[Value]):
+    """`name` is the kind of work and `subject` what it is done on. `work` must survive pickling."""
+
+    name: str
+    subject: str
+    work: Callable[[], Value]
+
+
+class StepRunner(Protocol):
+    def __call__(self, steps: Iterable[Step[Value]]) -> Iterator[Value | MonitorError]:
+        """Each step's result or error, in order. Only a few steps run ahead of the reader."""
+
+
+def run_directly(steps: Iterable[Step[Value]]) -> Iterator[Value | MonitorError]:
+    for step in steps:
+        for delay in [*RETRY_DELAYS_SECONDS, None]:
+            outcome: Value | MonitorError
+            try:
+                outcome = step.work()
+            except Exception as error:
+                outcome = as_monitor_error(error)
+            if delay is None or not isinstance(outcome, TransientError):
+                break
+            time.sleep(delay)
+        yield outcome
+
+
+def as_monitor_error(error: BaseException) -> MonitorError:
+    """A fault that nobody foresaw must still fail one window only."""
+    if isinstance(error, MonitorError):
+        return error
+    if isinstance(error, MemoryError):
+        return MonitorError('Out of memory. Set method = "sketch", or use fewer workers or features.')
+    wrapped = MonitorError(f"Unexpected {type(error).__name__}: {error}")
+    wrapped.__cause__ = error
+    return wrapped
+
+
+def succeeded(outcome: Value | MonitorError) -> Value:
+    if isinstance(outcome, MonitorError):
+        raise outcome
+    return outcome
+
+
+def run_one(runner: StepRunner, step: Step[Value]) -> Value:
+    (outcome,) = runner([step])
+    return succeeded(outcome)

@@ -1,0 +1,199 @@
+"""From a window's tests to its check: adjusted p-values, the status, the alert and the message."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mmd_core.batches.batch import NEW_COLUMN
+from mmd_core.batches.columns import MISSING_COLUMN, Feature
+from mmd_core.batches.tallies import Segment, Tally
+from mmd_core.batches.windows import Window
+from mmd_core.checks.baseline import Baseline
+from mmd_core.checks.config import Monitor
+from mmd_core.checks.due import Inputs
+from mmd_core.checks.explanation import Explainer, shortened
+from mmd_core.checks.messages import describe_drift
+from mmd_core.checks.results import (
+    DRIFT,
+    INSUFFICIENT_DATA,
+    NO_DATA,
+    NO_DRIFT_DETECTED,
+    Check,
+    FeatureDrift,
+    SegmentResult,
+)
+from mmd_core.checks.testing import Tested
+from mmd_core.checks.thresholds import Thresholds, Volume
+from mmd_core.checks.usual import HeldOut
+from mmd_core.errors import listing
+from mmd_core.stats.analysis import Analysis
+from mmd_core.stats.budget import Adjusted, adjust
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that was measured of one window. `tests` gives a segment's test, or why it had none."""
+
+    window: Window
+    cause: str
+    inputs: Inputs
+    features: tuple[Feature, ...]
+    reference: Tally
+    current: Tally
+    reference_rows_by_period: dict[int, int]
+    untimed_rows: int
+    baseline: Baseline | None
+    held_out: HeldOut
+    tests: Mapping[Segment | None, Tested | str]
+
+
+def conclude(monitor: Monitor, found: Findings) -> Check:
+    analyses = {segment: test.analysis for segment, test in found.tests.items() if isinstance(test, Tested)}
+    thresholds = Thresholds(monitor, found.window, found.held_out, len(analyses) * (len(found.features) + 1))
+    adjusted = _adjust(analyses) if analyses else None
+    scales = found.baseline.encoding.scales if found.baseline and analyses else {}
+    explainers = {
+        feature.name: Explainer(feature, scales[feature.name], found.reference, found.current)
+        for feature in found.features
+        if scales
+    }
+    segments = tuple(
+        _segment_result(monitor, found, segment, adjusted, thresholds, explainers) for segment in found.tests
+    )
+    whole = segments[0]
+    status = (
+        whole.status
+        if not whole.tested or not adjusted
+        else DRIFT
+        if adjusted.p_value <= monitor.alpha
+        else NO_DRIFT_DETECTED
+    )
+
+    volume = thresholds.volume(found.reference_rows_by_period)
+    causes = _schema_faults(found) + _volume_faults(monitor, found, volume, segments, thresholds)
+    if any(segment.alert for segment in segments):
+        causes.append(
+            ("unusual_drift", describe_drift(segments, status, {name for name, _ in found.current.faults}))
+        )
+    sentences = [sentence for _, sentence in causes if sentence]
+    if not sentences:
+        sentences = [whole.reason or describe_drift(segments, status, set())]
+    return Check(
+        window=found.window,
+        cause=found.cause,
+        inputs=found.inputs,
+        status=status,
+        alert_reasons=tuple(dict.fromkeys(reason for reason, _ in causes)),
+        message=" ".join(sentences),
+        warnings=_warnings(found, whole),
+        p_value=adjusted.p_value if adjusted and whole.tested else None,
+        usual_rows=volume.usual if volume else None,
+        baseline=found.baseline if analyses else None,
+        segments=segments,
+        profiles=tuple(explainers[name].profile(own) for name, own in analyses[None].features.items())
+        if whole.tested
+        else (),
+    )
+
+
+def _adjust(analyses: Mapping[Segment | None, Analysis]) -> Adjusted:
+    families: dict[str | None, dict[str | None, Analysis]] = {}
+    for segment, analysis in analyses.items():
+        families.setdefault(segment and segment.column, {})[segment and segment.label] = analysis
+    return adjust(list(families.values()))
+
+
+def _segment_result(
+    monitor: Monitor,
+    found: Findings,
+    segment: Segment | None,
+    adjusted: Adjusted | None,
+    thresholds: Thresholds,
+    explainers: dict[str, Explainer],
+) -> SegmentResult:
+    test, label = found.tests[segment], segment.label if segment else None
+    rows = (found.reference.rows_in(segment), found.current.rows_in(segment))
+    if isinstance(test, str) or adjusted is None:
+        return SegmentResult(segment, INSUFFICIENT_DATA if rows[1] else NO_DATA, rows, str(test))
+    features = []
+    for name, own in test.analysis.features.items():
+        p_adjusted = adjusted.features[label, name]
+        drifted = p_adjusted <= monitor.alpha
+        change = explainers[name].change(own, whole=segment is None) if drifted else None
+        level = thresholds.level(segment, name, own.trend)
+        features.append(FeatureDrift(name, own.trend, own.scores.p_value, p_adjusted, drifted, level, change))
+    # Strong changes tie at the smallest p-value, so how unusual or how large they are settles their order.
+    features.sort(key=lambda own: (-own.alert * own.excess, own.p_adjusted, own.p_value, -own.trend.mmd2))
+    status = DRIFT if adjusted.segments[label] <= monitor.alpha else NO_DRIFT_DETECTED
+    level = thresholds.level(segment, None, test.analysis.trend)
+    return SegmentResult(segment, status, rows, None, test, adjusted.segments[label], level, tuple(features))
+
+
+def _schema_faults(found: Findings) -> list[tuple[str, str]]:
+    types = {feature.name: feature.type_name for feature in found.features}
+    faults = [
+        ("column_vanished", f"Column {name} ({types.get(name, 'a grouping')}) has vanished.")
+        if now == MISSING_COLUMN
+        else (
+            "column_retyped",
+            f"Column {name} changed type from {types.get(name, 'a plain value')} to {now}.",
+        )
+        for name, now in found.current.faults
+    ]
+    more = f"{len(faults) - 3} more columns vanished or changed type."
+    return faults[:3] + [(reason, more if index == 0 else "") for index, (reason, _) in enumerate(faults[3:])]
+
+
+def _volume_faults(
+    monitor: Monitor,
+    found: Findings,
+    volume: Volume | None,
+    segments: tuple[SegmentResult, ...],
+    thresholds: Thresholds,
+) -> list[tuple[str, str]]:
+    rows, whole = found.current.rows, segments[0]
+    if volume and rows > volume.most and rows >= monitor.min_rows:
+        return [("rows_surged", f"Rows surged to {rows:,}; a usual window has {volume.usual:,.0f}.")]
+    if not found.inputs.window_closed:
+        return []
+    if not whole.tested:
+        usually_as_few = (
+            volume is not None
+            and volume.usual < monitor.min_rows
+            and rows >= min(volume.least, round(volume.usual))
+        )
+        warming_up = bool(monitor.reference.trailing) and found.reference.rows < monitor.min_rows <= rows
+        usual = f" A usual window has {volume.usual:,.0f} rows." if volume else ""
+        return [] if usually_as_few or warming_up else [(whole.status, f"{whole.reason}{usual}")]
+    if volume and rows < volume.least:
+        return [("rows_collapsed", f"Rows collapsed to {rows:,}; a usual window has {volume.usual:,.0f}.")]
+    gone = [
+        shortened(own.segment.label)
+        for own in segments
+        if own.segment and not own.rows[1] and thresholds.is_expected(own.segment)
+    ]
+    return [("rows_collapsed", f"No rows in {listing(gone)}, which always had some.")] if gone else []
+
+
+def _warnings(found: Findings, whole: SegmentResult) -> tuple[str, ...]:
+    warnings = (
+        [*found.baseline.warnings, *whole.tested.analysis.warnings] if found.baseline and whole.tested else []
+    )
+    if new := sorted(name for name, what in found.current.notes if what == NEW_COLUMN):
+        warnings.append(f"New columns, not monitored: {listing(new)}.")
+    if faults := found.reference.faults:
+        warnings.append(f"In part of the reference, {listing(f'{name} is {what}' for name, what in faults)}.")
+    odd = [
+        f"{name} ({count:,} {what})"
+        for name, column in found.current.columns.items()
+        for what, count in (("NaN", column.nans), ("infinite", column.infinite))
+        if count
+    ]
+    if odd:
+        warnings.append(f"Values that are not finite: {listing(odd)}.")
+    if found.untimed_rows:
+        warnings.append(
+            f"{found.untimed_rows:,} rows of the source have no time, and so belong to no window."
+        )
+    if not found.inputs.window_closed:
+        warnings.append("The window has not ended; it is checked again when it has.")
+    return tuple(warnings)
