@@ -60,7 +60,8 @@ class ParquetReader:
                 raise _changed(self.file)
             rows = chunk_rows(_values_per_row(parquet, groups, stored))
             int96 = _int96_columns(parquet)
-            for batch in parquet.iter_batches(rows, groups, stored):
+            # Tasks already run in parallel, and threads within each only cost more processor time.
+            for batch in parquet.iter_batches(rows, groups, stored, use_threads=False):
                 frame = _check_int96(from_arrow(pa.Table.from_batches([batch])), int96)
                 if self.time:
                     frame = frame.with_columns(to_utc(frame[self.time.column], self.time).alias(TIME))

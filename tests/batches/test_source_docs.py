@@ -3,8 +3,8 @@ import tomllib
 from pathlib import Path
 
 import duckdb
-from batches.source_samples import hours, parts_of, read, write
 
+from batches.source_samples import hours, parts_of, read, write
 from mmd_core.batches.options import DuckDBSource
 
 
