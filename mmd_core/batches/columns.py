@@ -57,7 +57,8 @@ def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted
     """A column that is gone, or cannot be read as the feature, counts as missing in every row."""
     if feature.name not in frame.columns:
         return _all_missing(feature, frame.height, MISSING_COLUMN)
-    values = frame[feature.name]
+    # Polars would read a name such as ^a.*$ as a pattern.
+    values = frame[feature.name].alias("")
     family = type_family(values.dtype)
     if values.null_count() == len(values):
         return _all_missing(feature, len(values), None)

@@ -94,11 +94,13 @@ def survey(
             )
         if not reason and features is None and name not in categorical:
             own_periods = pl.concat([periods[index] for index in members]) if periods else None
-            reason = _not_a_feature(values, is_id, own_periods)
+            reason = _not_a_feature(name, values, is_id, own_periods)
         if reason:
             left_out[name] = reason
         else:
-            chosen.append(_feature(present, name in categorical or (is_id and features is None), csv, limits))
+            chosen.append(
+                _feature(name, present, name in categorical or (is_id and features is None), csv, limits)
+            )
     if not chosen:
         reasons = listing(f"{name} ({reason})" for name, reason in left_out.items())
         raise ConfigError(
@@ -110,7 +112,7 @@ def survey(
 
 def _usual_values(name: str, frames: Sequence[pl.DataFrame]) -> tuple[pl.Series, list[int]]:
     """The column from those frames that hold it in its commonest family of types."""
-    holders = {index: frame[name] for index, frame in enumerate(frames) if name in frame.columns}
+    holders = {index: frame[name].alias("") for index, frame in enumerate(frames) if name in frame.columns}
     kinds = {
         index: str(values.dtype)
         if type_family(values.dtype) in ("time", "other")
@@ -147,12 +149,12 @@ def _unusable(present: pl.Series) -> str | None:
     return None
 
 
-def _not_a_feature(values: pl.Series, is_id: bool, periods: pl.Series | None) -> str | None:
+def _not_a_feature(name: str, values: pl.Series, is_id: bool, periods: pl.Series | None) -> str | None:
     present, family = values.drop_nulls(), type_family(values.dtype)
     if family in ("vector", "null") or not len(present):
         return None
     is_text = family == "text" and not looks_numeric(present)
-    if family == "time" or (is_text and looks_like_times(present)) or _is_epoch(present):
+    if family == "time" or (is_text and looks_like_times(present)) or _is_epoch(name, present):
         return "a timestamp"
     distinct = present.n_unique()
     unique = len(present) >= _ENOUGH_VALUES and distinct >= 0.95 * len(present)
@@ -167,7 +169,7 @@ def _not_a_feature(values: pl.Series, is_id: bool, periods: pl.Series | None) ->
     if is_id and distinct > _FEW_IDS:
         return "an identifier that repeats"
     if periods is not None:
-        if "".join(name_words(values.name)).replace("dayofweek", "dow") in _CALENDAR_NAMES and distinct <= 53:
+        if "".join(name_words(name)).replace("dayofweek", "dow") in _CALENDAR_NAMES and distinct <= 53:
             return "a part of the date"
         pairs = pl.DataFrame([periods.alias("period"), values.alias("value")]).n_unique()
         if distinct > 1 and pairs == periods.n_unique() <= len(values) / 4:
@@ -175,8 +177,8 @@ def _not_a_feature(values: pl.Series, is_id: bool, periods: pl.Series | None) ->
     return None
 
 
-def _is_epoch(present: pl.Series) -> bool:
-    if not present.dtype.is_numeric() or not _TIME_WORDS & set(name_words(present.name)):
+def _is_epoch(name: str, present: pl.Series) -> bool:
+    if not present.dtype.is_numeric() or not _TIME_WORDS & set(name_words(name)):
         return False
     numbers = present.cast(pl.Float64)
     bounds = [(6e8 * scale, 4e9 * scale) for scale in (1, 1e3, 1e6, 1e9)] + [(19700101, 21000101)]
@@ -189,8 +191,8 @@ def _counts_rows(present: pl.Series) -> bool:
     )
 
 
-def _feature(present: pl.Series, categorical: bool, csv: CsvOptions, limits: Limits) -> Feature:
-    name, family, type_name = present.name, type_family(present.dtype), str(present.dtype)
+def _feature(name: str, present: pl.Series, categorical: bool, csv: CsvOptions, limits: Limits) -> Feature:
+    family, type_name = type_family(present.dtype), str(present.dtype)
     if family == "vector":
         if categorical:
             raise ConfigError(f"categorical: {name!r} holds lists, which cannot be categories.")
@@ -202,7 +204,7 @@ def _feature(present: pl.Series, categorical: bool, csv: CsvOptions, limits: Lim
         return Feature(name, "category", "any", 1, type_name)
     if family == "text":
         try:
-            numeric = numbers_in_text(present, csv) is not None
+            numeric = numbers_in_text(present.alias(name), csv) is not None
         except DataError as error:
             raise ConfigError(str(error)) from None
         return Feature(name, "number" if numeric else "category", family, 1, type_name)

@@ -1,7 +1,10 @@
-"""A sentence on what a window's tests found."""
+"""Sentences on what the tests found and on the state of the columns."""
 
 from collections.abc import Collection, Sequence
 
+from mmd_core.batches.batch import NEW_COLUMN
+from mmd_core.batches.columns import MISSING_COLUMN, Feature
+from mmd_core.batches.tallies import Tally
 from mmd_core.checks.explanation import shortened
 from mmd_core.checks.results import DRIFT, FeatureDrift, SegmentResult
 from mmd_core.errors import listing
@@ -34,6 +37,41 @@ def describe_drift(segments: Sequence[SegmentResult], status: str, told_already:
     if alerting:
         return f"Unusual drift over all features{where}: {what}.{basis}"
     return f"Drift{where} {'below min_effect' if unlearned else 'within the usual level'}: {what}."
+
+
+def column_faults(features: Sequence[Feature], current: Tally) -> list[tuple[str, str]]:
+    """An alert reason and a sentence for each column that is gone or of another type."""
+    types = {feature.name: feature.type_name for feature in features}
+    faults = [
+        ("column_vanished", f"Column {name} has vanished (it was {types.get(name, 'a plain value')}).")
+        if now == MISSING_COLUMN
+        else (
+            "column_retyped",
+            f"Column {name} changed type from {types.get(name, 'a plain value')} to {now}.",
+        )
+        for name, now in current.faults
+    ]
+    named, rest = faults[:_FEATURES_NAMED], faults[_FEATURES_NAMED:]
+    more = f"{len(rest)} more vanished or changed type."
+    return named + [(reason, "" if index else more) for index, (reason, _) in enumerate(rest)]
+
+
+def column_warnings(reference: Tally, current: Tally) -> list[str]:
+    warnings = []
+    if new := sorted(name for name, what in current.notes if what == NEW_COLUMN):
+        warnings.append(f"New columns, not tested: {listing(new)}.")
+    if faults := [f"{name} is {what}" for name, what in reference.faults]:
+        warnings.append(f"In part of the reference, {listing(faults)}.")
+    for side, counted in (("reference", reference), ("current", current)):
+        odd = [
+            f"{name} ({count:,} {what})"
+            for name, column in counted.columns.items()
+            for what, count in (("NaN", column.nans), ("infinite", column.infinite))
+            if count
+        ]
+        if odd:
+            warnings.append(f"Some {side} values are not finite: {listing(odd)}.")
+    return warnings
 
 
 def _feature_alerts(alerting: Sequence[SegmentResult]) -> list[tuple[str, str]]:

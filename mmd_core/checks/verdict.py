@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mmd_core.batches.batch import NEW_COLUMN
-from mmd_core.batches.columns import MISSING_COLUMN, Feature
+from mmd_core.batches.columns import Feature
 from mmd_core.batches.tallies import Segment, Tally
 from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline
 from mmd_core.checks.config import Monitor
 from mmd_core.checks.due import Inputs
 from mmd_core.checks.explanation import Explainer, shortened
-from mmd_core.checks.messages import describe_drift
+from mmd_core.checks.messages import column_faults, column_warnings, describe_drift
 from mmd_core.checks.results import (
     DRIFT,
     INSUFFICIENT_DATA,
@@ -69,7 +68,9 @@ def conclude(monitor: Monitor, found: Findings) -> Check:
     )
 
     volume = thresholds.volume(found.reference_rows_by_period)
-    causes = _schema_faults(found) + _volume_faults(monitor, found, volume, segments, thresholds)
+    causes = column_faults(found.features, found.current) + _volume_faults(
+        monitor, found, volume, segments, thresholds
+    )
     if any(segment.alert for segment in segments):
         causes.append(
             ("unusual_drift", describe_drift(segments, status, {name for name, _ in found.current.faults}))
@@ -128,21 +129,6 @@ def _segment_result(
     return SegmentResult(segment, status, rows, None, test, adjusted.segments[label], level, tuple(features))
 
 
-def _schema_faults(found: Findings) -> list[tuple[str, str]]:
-    types = {feature.name: feature.type_name for feature in found.features}
-    faults = [
-        ("column_vanished", f"Column {name} ({types.get(name, 'a grouping')}) has vanished.")
-        if now == MISSING_COLUMN
-        else (
-            "column_retyped",
-            f"Column {name} changed type from {types.get(name, 'a plain value')} to {now}.",
-        )
-        for name, now in found.current.faults
-    ]
-    more = f"{len(faults) - 3} more columns vanished or changed type."
-    return faults[:3] + [(reason, more if index == 0 else "") for index, (reason, _) in enumerate(faults[3:])]
-
-
 def _volume_faults(
     monitor: Monitor,
     found: Findings,
@@ -178,18 +164,7 @@ def _warnings(found: Findings, whole: SegmentResult) -> tuple[str, ...]:
     warnings = (
         [*found.baseline.warnings, *whole.tested.analysis.warnings] if found.baseline and whole.tested else []
     )
-    if new := sorted(name for name, what in found.current.notes if what == NEW_COLUMN):
-        warnings.append(f"New columns, not monitored: {listing(new)}.")
-    if faults := found.reference.faults:
-        warnings.append(f"In part of the reference, {listing(f'{name} is {what}' for name, what in faults)}.")
-    odd = [
-        f"{name} ({count:,} {what})"
-        for name, column in found.current.columns.items()
-        for what, count in (("NaN", column.nans), ("infinite", column.infinite))
-        if count
-    ]
-    if odd:
-        warnings.append(f"Values that are not finite: {listing(odd)}.")
+    warnings += column_warnings(found.reference, found.current)
     if found.untimed_rows:
         warnings.append(
             f"{found.untimed_rows:,} rows of the source have no time, and so belong to no window."

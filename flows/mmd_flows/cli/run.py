@@ -1,16 +1,14 @@
 """`mmd-monitor run`"""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mmd_core.errors import ConfigError, MonitorError
-from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, printable, say
+from mmd_flows.cli.progress import progress_bar
+from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, say
 
 if TYPE_CHECKING:
     from mmd_flows.requests import Request
@@ -51,7 +49,7 @@ def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummar
     # A mistake in the config is told before the wait for Prefect.
     config = load_config(path)
     config.select(request.monitor)
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         summary = (
             run_checks(config, request, progress=progress) if direct else _run_flow(path, request, progress)
         )
@@ -80,25 +78,6 @@ def _run_flow(path: Path, request: "Request", progress: "Progress") -> "RunSumma
             f"Prefect could not run the flow: {str(error).rstrip('.')}. Check PREFECT_API_URL and [runner], "
             "or add --direct to run without Prefect."
         ) from None
-
-
-@contextmanager
-def _progress_bar() -> Iterator["Progress"]:
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    console, hidden = Console(stderr=True), not sys.stderr.isatty()
-    with progress.Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-        line = bar.add_task("reading", total=None)
-        yield lambda name, done, total: bar.update(
-            line, description=printable(name), completed=done, total=total or None
-        )
 
 
 def _print_summary(summary: "RunSummary") -> None:

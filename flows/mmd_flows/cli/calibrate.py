@@ -1,0 +1,74 @@
+"""`mmd-monitor calibrate`"""
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mmd_flows.cli.progress import progress_bar
+from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, say
+
+if TYPE_CHECKING:
+    from mmd_core.checks.advice import Calibration
+
+
+def calibrate(
+    config: ConfigPath,
+    monitor: MonitorOption = None,
+    as_json: JsonOption = False,
+    repetitions: Annotated[int, typer.Option(min=1, max=100_000, help="Random splits to test.")] = 100,
+) -> None:
+    """Measure false alarms and the smallest detectable shifts on a monitor's own reference.
+
+    Example: mmd-monitor calibrate monitor.toml --repetitions 200
+    """
+    from mmd_core.checks.calibration import calibrate_monitor
+    from mmd_core.checks.config_file import load_config
+    from mmd_core.checks.plan import open_plan
+
+    settings = load_config(config)
+    with progress_bar() as progress:
+        found = [
+            calibrate_monitor(open_plan(own, settings.limits), datetime.now(UTC), repetitions, progress)
+            for own in settings.select(monitor)
+        ]
+    if as_json:
+        say(json.dumps([asdict(own) | {"advice": own.advice} for own in found], indent=2))
+        return
+    for own in found:
+        _print(own)
+
+
+def _print(found: "Calibration") -> None:
+    def shift(size: float | None, deviation: float | None) -> str:
+        if size is None:
+            return "none found"
+        return (
+            f"{size:.1%} of rows in a new category"
+            if deviation is None
+            else f"{size:.2g} sd ({size * deviation:.3g})"
+        )
+
+    say(
+        f"{found.monitor}: batches of {found.batch_rows:,} rows against {found.reference_rows:,}, alpha = {found.alpha}"
+    )
+    say(f"  Random splits with p ≤ alpha:     {found.random_splits}")
+    say(f"  Held-out windows with p ≤ alpha:  {found.held_out_windows}")
+    say(f"  Held-out windows that alert:      {found.held_out_alerts}\n")
+    rows = [
+        (
+            own.feature,
+            *(
+                shift(size, own.standard_deviation)
+                for size in (own.smallest_detectable_shift, own.smallest_alerting_shift)
+            ),
+        )
+        for own in found.features
+    ]
+    print_table(("feature", "detected 4 times in 5", "alerts"), rows)
+    say()
+    for sentence in found.advice:
+        say(f"- {sentence}")
+    say()

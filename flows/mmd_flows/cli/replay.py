@@ -1,0 +1,38 @@
+"""`mmd-monitor replay`"""
+
+from typing import Annotated
+
+import typer
+
+from mmd_flows.cli.terminal import ConfigPath, say
+
+_DIFFERENCES_SHOWN = 8
+
+
+def replay(
+    config: ConfigPath,
+    check_id: Annotated[
+        str, typer.Argument(metavar="CHECK_ID", help="A check's id, or its first characters.")
+    ],
+) -> None:
+    """Recompute a stored check and say whether it matches. Exits 1 if it does not.
+
+    Example: mmd-monitor replay monitor.toml 3f9c2a71d04b86e5
+    """
+    from mmd_core.checks.config_file import load_config
+    from mmd_warehouse.replaying import replay_check
+    from mmd_warehouse.store import Warehouse
+
+    settings = load_config(config)
+    with Warehouse(settings.warehouse).snapshot() as connection:
+        found = replay_check(connection, settings, check_id)
+    subject = f"The replay of {found.monitor} {found.window}"
+    if not found.changes and not found.differences:
+        say(f"{subject} matches: the same rows, and all {found.values_compared} stored values agree.")
+        return
+    say(
+        f"{subject} does not match: {len(found.differences)} of {found.values_compared} stored values differ."
+    )
+    for line in (*found.changes, *found.differences[:_DIFFERENCES_SHOWN]):
+        say(f"  {line}")
+    raise typer.Exit(1)

@@ -1,0 +1,44 @@
+"""`mmd-monitor validate`"""
+
+import os
+from datetime import UTC, datetime
+
+from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, say
+
+
+def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
+    """Check the config against the data without testing or recording anything.
+
+    Example: mmd-monitor validate monitor.toml
+    """
+    from mmd_core.checks.config_file import load_config
+    from mmd_core.checks.plan import open_plan
+    from mmd_core.checks.validation import validate_monitor
+    from mmd_warehouse.store import Warehouse
+
+    settings = load_config(config)
+    if (warehouse := Warehouse(settings.warehouse)).exists():
+        with warehouse.snapshot():
+            pass
+    for own in settings.select(monitor):
+        found = validate_monitor(open_plan(own, settings.limits), datetime.now(UTC))
+        windows = "" if own.reference.source else f" in {found.reference_windows} windows"
+        segments = f" and {found.segments} segments" if found.segments else ""
+        say(
+            f"{own.name}: data from {found.first.label} through {found.last.label}, which has {found.last_rows:,} rows."
+        )
+        say(
+            f"The reference has {found.reference_rows:,} rows{windows}, with {len(found.survey.features)} features{segments}.\n"
+        )
+        rows = [(feature.name, f"{feature.kind} ({feature.type_name})") for feature in found.survey.features]
+        rows += [(name, f"left out: {reason}") for name, reason in found.survey.left_out.items()]
+        print_table(("column", "use"), rows)
+        say()
+        unset = [
+            f"The environment variable {name} in `notify` is not set."
+            for name in own.alert.notify
+            if not os.environ.get(name)
+        ]
+        for warning in (*found.warnings, *unset):
+            log(f"Warning: {own.name}: {warning}")
+    say("The config is valid.")
