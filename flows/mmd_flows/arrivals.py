@@ -9,10 +9,10 @@ from typing import Any
 from uuid import uuid4
 
 import httpx
-from pydantic import TypeAdapter, ValidationError
 
-from mmd_core.checks.config import Day
+from mmd_core.checks.config import parse_day
 from mmd_core.checks.config_file import load_config
+from mmd_core.checks.due import named_windows
 from mmd_core.errors import ConfigError, TransientError
 from mmd_flows.events import ARRIVAL_EVENT, DATE_LABEL, THROUGH_LABEL, monitor_resource
 from mmd_flows.prefect_api import PrefectApi, find_api
@@ -36,6 +36,10 @@ def notify(
         raise ConfigError(f"`through` ({last}) needs a `date` on or before it.")
     settings = load_config(config)
     monitors = settings.select(monitor)
+    for chosen in monitors:
+        if first:
+            # Refused here, where the sender sees it, and not later in the run.
+            named_windows(chosen, first, last or first, datetime.datetime.now(datetime.UTC), settings.limits)
     api = find_api(Path(config), settings)
     return [send_arrival(api, chosen.name, first, last) for chosen in monitors]
 
@@ -94,6 +98,6 @@ def _matches(value: str, patterns: str | list[str]) -> bool:
 
 def _day(value: str | datetime.date | None) -> datetime.date | None:
     try:
-        return None if value is None else TypeAdapter(Day).validate_python(value)
-    except ValidationError as error:
-        raise ConfigError(error.errors()[0]["msg"].removeprefix("Value error, ") + ".") from None
+        return None if value is None else parse_day(value)
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,21 @@ import httpx
 from mmd_core.checks.config import Config
 from mmd_core.errors import TransientError
 from mmd_warehouse.store import Warehouse
+
+_PAUSES_WHEN_BUSY = (0.5, 1, 2, 4, 8)
+
+
+class PatientTransport(httpx.HTTPTransport):
+    """Asks again on 503, which a Prefect server answers while its SQLite database is locked."""
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        for pause in _PAUSES_WHEN_BUSY:
+            response = super().handle_request(request)
+            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                return response
+            response.close()
+            time.sleep(pause)
+        return super().handle_request(request)
 
 
 def config_key(path: Path) -> str:
@@ -39,11 +55,11 @@ class PrefectApi:
     def connect(self) -> httpx.Client:
         if self.is_own:
             # A proxy from the environment cannot reach this machine's loopback.
-            return httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+            return httpx.Client(base_url=self.url, timeout=60, trust_env=False, transport=PatientTransport())
         from prefect.client.orchestration import SyncPrefectClient
         from prefect.settings import get_current_settings
 
-        # Prefect's own client knows the key, the password, custom headers, certificates and CSRF tokens.
+        # Prefect's own client retries too, and knows the key, custom headers, certificates and CSRF tokens.
         api = get_current_settings().api
         return SyncPrefectClient(
             self.url,

@@ -23,6 +23,12 @@ DEFAULT_PORT = 4200
 _SECONDS_TO_START = 600
 _SECONDS_BETWEEN_RESTARTS = 10
 _STDERR = 2
+_OWN_SERVER_DEFAULTS = {
+    "PREFECT_RUNNER_POLL_FREQUENCY": "3",
+    # Prefect would otherwise keep every flow run, with its tasks and logs, for ever.
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
 
 Print = Callable[[str], None]
 
@@ -109,9 +115,8 @@ def _own_environment(folder: Path, api: PrefectApi) -> dict[str, str]:
     dropped = ("PREFECT_PROFILE", "PREFECT_API_KEY", "PREFECT_API_AUTH_STRING")
     inherited = {name: value for name, value in os.environ.items() if name not in dropped}
     unproxied = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"]))
-    defaults = {"PREFECT_RUNNER_POLL_FREQUENCY": "3", "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
     return {
-        **defaults,
+        **_OWN_SERVER_DEFAULTS,
         **inherited,
         "PREFECT_HOME": str(folder / "prefect"),
         "PREFECT_API_URL": api.url,

@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
+import polars as pl
 import pytest
 
 from mmd_core.checks.config import Monitor
@@ -220,3 +222,27 @@ def test_the_documented_query_lists_undelivered_messages(run, webhook):
     webhook.refuses = lambda message: False
     run()
     assert run.query(sql) == []
+
+
+def test_real_runs_send_one_message_for_a_three_day_incident_and_one_for_its_recovery(tmp_path, webhook, cli):
+    days = np.repeat(np.arange(1, 27), 200)
+    values = np.random.default_rng(0).normal(size=len(days)) + 3 * np.isin(days, (22, 23, 24))
+    times = [datetime(2024, 3, day, 12, tzinfo=UTC) for day in days]
+    pl.DataFrame({"at": times, "price": values}).write_parquet(tmp_path / "orders.parquet")
+    config = tmp_path / "monitor.toml"
+    config.write_text(
+        '[[monitor]]\nname = "orders"\nsource = "orders.parquet"\ntime_column = "at"\n'
+        'reference = { from = 2024-03-01, through = 2024-03-20 }\nalert = { notify = ["HOOK"] }\n'
+    )
+    for day in range(21, 27):
+        assert cli("run", config, "--direct", "--date", f"2024-03-{day}").exit_code == 0
+    rerun = cli("run", config, "--direct", "--force", "--from", "2024-03-21", "--through", "2024-03-26")
+    assert rerun.exit_code == 0
+    (tmp_path / "orders.parquet").unlink()
+    assert [cli("run", config, "--direct").exit_code for _ in range(2)] == [1, 1]
+    assert [message["title"] for message in webhook.messages] == [
+        "orders: alert on 2024-03-22",
+        "orders: recovered on 2024-03-25",
+        "orders: cannot be checked",
+    ]
+    assert "price" in webhook.messages[0]["message"]

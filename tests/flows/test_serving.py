@@ -12,7 +12,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
-import httpx
 import numpy as np
 import polars as pl
 import psutil
@@ -20,6 +19,7 @@ import pytest
 
 import mmd_flows
 from mmd_core.errors import MonitorError
+from mmd_flows.prefect_api import PrefectApi
 from mmd_warehouse.store import Warehouse
 
 pytestmark = pytest.mark.xdist_group("serve")
@@ -113,7 +113,7 @@ def serve(tmp_path_factory):
     ]
     with (
         serving(write_config(folder, monitors), "--port", port) as running,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=120) as running.api,
+        PrefectApi(f"http://127.0.0.1:{port}/api", is_own=True).connect() as running.api,
     ):
         running.folder, running.port, running.url = folder, port, f"http://127.0.0.1:{port}/api"
         yield running
