@@ -1,0 +1,116 @@
+"""`mmd-monitor init`"""
+
+import shlex
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mmd_core.errors import ConfigError
+from mmd_flows.cli import csv_flags
+from mmd_flows.cli.terminal import log, print_table, say
+
+if TYPE_CHECKING:
+    from mmd_core.checks.proposing.proposal import Proposal
+
+_DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
+_MOST_COLUMNS_SHOWN = 60
+
+
+def init(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="A file, folder, quoted glob, s3:// URL or DuckDB file."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")] = Path("monitor.toml"),
+    force: Annotated[bool, typer.Option("--force", help="Replace the config if it exists.")] = False,
+    table: Annotated[str | None, typer.Option(help="DuckDB: the table or view to read.")] = None,
+    query: Annotated[str | None, typer.Option(help="DuckDB: the SELECT to read.")] = None,
+    name: Annotated[str | None, typer.Option(help="The monitor's name; by default the source's.")] = None,
+    time_column: Annotated[str | None, typer.Option(help="The column that dates each row.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The zone of days, as in Europe/Berlin.")] = None,
+    time_format: Annotated[str | None, typer.Option(help="How times are spelt, as in %d/%m/%Y.")] = None,
+    time_unit: Annotated[str | None, typer.Option(help="For times since 1970: s, ms, us or ns.")] = None,
+    window: Annotated[str | None, typer.Option(help="hour, day, week or month.")] = None,
+    reference_from: Annotated[str | None, typer.Option(metavar="DAY", help="Its first day.")] = None,
+    reference_through: Annotated[str | None, typer.Option(metavar="DAY", help="Its last day.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
+    categorical: Annotated[list[str] | None, typer.Option(help="A column of codes. May be repeated.")] = None,
+    separator: csv_flags.Separator = None,
+    decimal: csv_flags.Decimal = None,
+    thousands: csv_flags.Thousands = None,
+    skip_rows: csv_flags.SkipRows = None,
+    date_format: csv_flags.DateFormat = None,
+    encoding: csv_flags.Encoding = "utf-8",
+    null_markers: csv_flags.NullMarkers = None,
+) -> None:
+    """Inspect the data and write a commented config that runs as it is.
+
+    Example: mmd-monitor init data/events/ --timezone Europe/Berlin
+    """
+    from mmd_core.checks.proposing.config_text import config_text
+    from mmd_core.checks.proposing.proposal import propose
+
+    if out.exists() and not force:
+        raise ConfigError(f"{out} exists. Name another file with --out, or replace it with --force.")
+    if out.resolve() == Path(source).resolve():
+        raise ConfigError(
+            f"{out} is the source, and sources are never written. Name another file with --out."
+        )
+    if bool(reference_from) != bool(reference_through):
+        raise ConfigError("Give both --reference-from DAY and --reference-through DAY, or neither.")
+    stated = {
+        "source": _source(source, table, query),
+        "name": name,
+        "time_column": time_column,
+        "timezone": timezone,
+        "time_format": time_format,
+        "time_unit": time_unit,
+        "window": window,
+        "reference": {"from": reference_from, "through": reference_through} if reference_from else None,
+        "exclude": exclude or None,
+        "categorical": categorical or None,
+        "csv": csv_flags.csv_options(
+            separator, decimal, thousands, skip_rows, date_format, encoding, null_markers
+        ),
+    }
+    proposal = propose({key: value for key, value in stated.items() if value is not None}, datetime.now(UTC))
+    text = config_text(proposal, out.parent)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {out}: {error.strerror}. Name another file with --out.") from None
+    _print_proposal(proposal)
+    say(f"\nWrote {out}. Next:\n\n  mmd-monitor run {shlex.quote(str(out))}")
+
+
+def _source(path: str, table: str | None, query: str | None) -> str | dict[str, str | None]:
+    if table is None and query is None and not path.lower().endswith(_DATABASE_SUFFIXES):
+        return path
+    if table is None and query is None and Path(path).is_dir():  # Hive keeps a database in NAME.db/
+        return path
+    if bool(table) == bool(query):
+        raise ConfigError("A DuckDB source needs either --table NAME or --query SQL.")
+    return {"duckdb": path, "table": table or None, "query": query or None}
+
+
+def _print_proposal(proposal: "Proposal") -> None:
+    from mmd_core.checks.proposing.config_text import feature_use
+
+    survey = proposal.survey
+    used = [(own.name, feature_use(own, proposal.monitor.categorical)) for own in survey.features]
+    left_out = [(name, f"left out: {reason}") for name, reason in survey.left_out.items()]
+    shown = used[:_MOST_COLUMNS_SHOWN] + left_out[:_MOST_COLUMNS_SHOWN]
+    print_table(("column", "use"), shown)
+    if more := len(used) + len(left_out) - len(shown):
+        say(f"The config lists {more:,} more.")
+    say()
+    for guess in proposal.guesses.values():
+        say(f"Guessed: {guess}")
+    for advice in proposal.units:
+        say(f"Note: {advice.reason}")
+    for warning in proposal.warnings:
+        log(f"Warning: {warning}")

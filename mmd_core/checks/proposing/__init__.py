@@ -1,0 +1,1 @@
+"""Proposing a monitor for a source, and writing it as a commented config."""
