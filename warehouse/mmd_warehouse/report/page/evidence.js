@@ -39,7 +39,7 @@ function testPart(detail) {
     element("p", `Grey shows ${counted(test.permutations, "random relabelling")} of the reference and current rows. `,
       `Over all rows, p = ${number(test.p_value)}${least}. `,
       detail.segments.length && `Allowing for the segments, it is ${number(test.p_adjusted)}. `,
-      "A small p says that the difference is real, not that it is unusual."),
+      "A small p speaks against sampling noise; it does not say that the difference is unusual."),
     element("div.cards.pair",
       element("div.card.permutations", element("h4", "The evidence behind the p-value"),
         permutationChart(test.statistic_histogram, test.statistic_quantiles, test.statistic_threshold, test.statistic,
@@ -48,7 +48,9 @@ function testPart(detail) {
         element("h4", "The test estimate, under this window's kernel"),
         permutationChart(test.null_histogram, test.null_quantiles, test.null_threshold, estimate.mmd2,
           detail.alpha, "Signed MMD²"),
-        element("p.quiet", "Unbiased MMD² scatters around zero when nothing differs, so negative values are expected."))),
+        element("p.quiet",
+          Math.min(test.null_quantiles[0], estimate.mmd2) < 0 && "Unbiased MMD² is often negative when little differs. ",
+          "Rows outside the permuted bins keep their labels, so a real difference also shifts the grey away from zero."))),
   ];
 }
 

@@ -12,17 +12,18 @@ function histogram(feature) {
     xaxis: { tickformat: ".1~%", nticks: 5, tickangle: 0, rangemode: "tozero" },
     yaxis: {
       autorange: "reversed", automargin: true, showgrid: false, ticklabelstandoff: 4, tickfont: { size: 11 },
-      tickvals: places, ticktext: labels.map((label) => chartText(abridge(label, 23))),
+      tickvals: places, ticktext: labels.map((label) => chartText(abridge(label.replace(/^values (in )?/, ""), 23))),
     },
   });
 }
 
 function featureCard(feature) {
   const moved = (prefix, format) => `${format(feature[`${prefix}_reference`])} → ${format(feature[`${prefix}_current`])}`;
+  const nullsNamed = feature.drifted && [feature.gained, feature.lost].includes("nulls");
   const lines = [
     feature.drifted && present(feature.gained) && `Gained most: ${feature.gained} (${moved("gained_share", percent)})`,
     feature.drifted && present(feature.lost) && `Lost most: ${feature.lost} (${moved("lost_share", percent)})`,
-    (feature.null_rate_reference || feature.null_rate_current) && `Nulls ${moved("null_rate", percent)}`,
+    !nullsNamed && (feature.null_rate_reference || feature.null_rate_current) && `Nulls ${moved("null_rate", percent)}`,
     present(feature.median_reference ?? feature.median_current) &&
       `Median${feature.kind === "embedding" ? " length" : ""} ${moved("median", (value) => number(value, 5))}`,
     feature.new_categories?.length && `New: ${feature.new_categories.map((name) => shorten(name, 60)).join(", ")}`,

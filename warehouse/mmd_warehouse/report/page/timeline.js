@@ -38,7 +38,7 @@ function columnsFrom(monitor, first) {
 
 function timeLayout(monitor, columns) {
   return {
-    margin: { l: narrow.matches ? 84 : 150, r: 14, t: 6, b: 38 },
+    margin: { l: narrow.matches ? 92 : 150, r: 14, t: 6, b: 38 },
     xaxis: {
       type: "date", showgrid: false, ticks: "outside", tickangle: 0, tickcolor: COLOURS.reference,
       range: [edge(monitor, columns[0].from), edge(monitor, columns.at(-1).to)],
