@@ -32,8 +32,8 @@ features = ["price", "colour"]
 segments = ["region"]
 permutations = 99
 """
-FIRST_DAY, LAST_DAY, ROWS_A_DAY = 4, 15, 120
-KILLS_PER_WAREHOUSE = 5
+FIRST_DAY, LAST_DAY, ROWS_A_DAY = 4, 9, 120
+KILLS_PER_WAREHOUSE = 10
 RUNS_AT_ONCE = 3
 CHECK_TABLES = ("estimates", "permutation_tests", "kernel_candidates", "feature_history", "feature_profiles")
 Contents = dict[str, Counter[str]]

@@ -22,7 +22,7 @@ def kills():
 def undisturbed(kills, tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
     expected, seconds = kills.undisturbed(folder)
-    assert len(expected) == 12
+    assert len(expected) == 6
     assert all(len(tables) == 7 for tables in expected.values())
     return folder, expected, seconds
 
