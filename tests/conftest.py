@@ -13,6 +13,7 @@ os.environ["PREFECT_HOME"] = _prefect_home.name
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from mmd_flows.cli.app import app  # noqa: E402
+from projects import Project  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +30,8 @@ def cli():
         return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

@@ -18,7 +18,7 @@ from mmd_core.stats.threads import core_count, use_threads
 
 
 class _Parcel(Generic[Value]):
-    """Opaque to Prefect, which would otherwise walk every argument and hold every result to the flow's end."""
+    """Opaque to Prefect, which would walk every argument and hold every result to the flow's end."""
 
     def __init__(self, content: Value) -> None:
         self.content: list[Value] = [content]
@@ -84,7 +84,6 @@ def _is_transient(task: Any, task_run: Any, state: State[Any]) -> bool:
 @cache
 def _task(name: str) -> Task[Any, Any]:
     return task(
-        _do_step,
         name=name,
         task_run_name=_run_name,
         cache_policy=NO_CACHE,
@@ -92,4 +91,4 @@ def _task(name: str) -> Task[Any, Any]:
         retries=len(RETRY_DELAYS_SECONDS),
         retry_delay_seconds=RETRY_DELAYS_SECONDS,
         retry_condition_fn=_is_transient,
-    )
+    )(_do_step)

@@ -115,7 +115,7 @@ def share_out(parts: Sequence[Part]) -> list[tuple[Part, ...]]:
 
 
 def count_rows_by_stretch(parts: Sequence[Part], stretches: Stretches) -> Array:
-    """Rows in each stretch, and last the rows with no time. A broken part is left for its reader to report."""
+    """Rows in each stretch, and last the rows with no time. A broken part's reader reports it."""
     counts = np.zeros(len(stretches) + 1, np.int64)
     for part in parts:
         try:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -20,6 +21,7 @@ _CALENDAR_NAMES = {"year", "yr", "month", "mnth", "day", "weekday", "dow", "week
 # With fewer values than this, being all different says nothing about a column.
 _ENOUGH_VALUES = 20
 _FEW_IDS = 16
+_WIDEST: dict[str, Any] = {"text": pl.String, "vector": pl.List(pl.Float64), "duration": pl.Duration("us")}
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,8 @@ def _usual_values(name: str, frames: Sequence[pl.DataFrame]) -> tuple[pl.Series,
     members = [index for index in holders if kinds[index] == usual]
     parts = [holders[index] for index in members]
     if len({values.dtype for values in parts}) > 1 or usual == "text":
-        common = {"text": pl.String, "vector": pl.List(pl.Float64), "duration": pl.Duration("us")}
         whole = all(values.dtype.is_integer() for values in parts)
-        parts = [values.cast(common.get(usual, pl.Int128 if whole else pl.Float64)) for values in parts]
+        parts = [values.cast(_WIDEST.get(usual, pl.Int128 if whole else pl.Float64)) for values in parts]
     return pl.concat(parts), members
 
 

@@ -19,7 +19,7 @@ _MOST_CATEGORIES = 10_000
 
 @dataclass(frozen=True)
 class ColumnTally:
-    """`missing` includes the NaNs. Of many categories only the commonest are kept, and `complete` is false."""
+    """`missing` includes the NaNs. `complete` is false where only the commonest categories are kept."""
 
     missing: int = 0
     nans: int = 0

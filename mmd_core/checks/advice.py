@@ -98,6 +98,7 @@ class Calibration:
         if self.batch_rows < 0.8 * self.usual_rows:
             advice.append(
                 f"The splits had {self.batch_rows:,} rows where a usual window has {self.usual_rows:,}, so "
-                f"real checks detect shifts about {math.sqrt(self.usual_rows / self.batch_rows):.1f} times smaller."
+                f"real checks detect shifts about {math.sqrt(self.usual_rows / self.batch_rows):.1f} times "
+                "smaller."
             )
         return [*advice, *self.warnings]

@@ -32,7 +32,7 @@ _POWER = 0.8
 
 @dataclass(frozen=True)
 class _Bars:
-    """What a feature must pass: a score that the best of all features rarely reaches, and its alert threshold."""
+    """What a feature must pass: a score that the best of all features rarely reaches, and a threshold."""
 
     score: float
     thresholds: dict[str, float]
@@ -50,8 +50,9 @@ def calibrate_monitor(
     usual_rows = int(np.median([count for count in counts.values() if count] or [0]))
     if min(usual_rows, ground.fitting.rows // 2) < monitor.min_rows:
         raise InsufficientDataError(
-            f"monitor {monitor.name!r}: a usual window has {usual_rows} rows and the reference {ground.fitting.rows}, "
-            f"too few to calibrate with min_rows = {monitor.min_rows}. Use a longer window or reference."
+            f"monitor {monitor.name!r}: a usual window has {usual_rows} rows and the reference "
+            f"{ground.fitting.rows}, too few to calibrate with min_rows = {monitor.min_rows}. Use a longer "
+            "window or reference."
         )
     procedure = procedure_of(monitor, plan.limits)
     procedure = replace(

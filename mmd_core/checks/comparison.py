@@ -78,8 +78,10 @@ def compare(
     unit_column = clusters if isinstance(clusters, str) else cluster_column or pair_column
     found = _survey(frames, features, exclude, categorical, unit_column, csv, limits)
     reading = Reading(found.features, (), unit_column, False, (*frames[0].columns, *_names(exclude)), csv)
+    timeless = [np.zeros(frame.height, np.int64) for frame in frames]
     batches = [
-        to_batch(frame, reading, *np.zeros((2, frame.height), np.int64), frame.columns) for frame in frames
+        to_batch(frame, reading, zeros, zeros, frame.columns)
+        for frame, zeros in zip(frames, timeless, strict=True)
     ]
     units = None
     if unit_column:

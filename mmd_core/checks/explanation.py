@@ -51,13 +51,9 @@ class Profile:
 
 
 def percent(share: float) -> str:
-    return (
-        f"{share:.0%}"
-        if share == 0 or 0.0095 <= share <= 0.995 or share == 1
-        else f"{100 * share:.2g}%"
-        if share < 0.5
-        else ">99%"
-    )
+    if share in (0, 1) or 0.0095 <= share <= 0.995:
+        return f"{share:.0%}"
+    return f"{100 * share:.2g}%" if share < 0.5 else ">99%"
 
 
 def shortened(name: str) -> str:
@@ -106,7 +102,8 @@ class Explainer:
             share = sum(self._now.categories[name] for name in self._new) / self._tallies[1].rows
             if self._new and share >= largest / 3:
                 names = listing((repr(shortened(name)) for name in self._new), 3)
-                return f"new {'category' if len(self._new) == 1 else 'categories'} {names} ({percent(share)} of rows)"
+                noun = "category" if len(self._new) == 1 else "categories"
+                return f"new {noun} {names} ({percent(share)} of rows)"
             return ", ".join(map(str, peaks))
         words = ", ".join(map(str, peaks[:1]))
         if self._feature.kind == "embedding":
@@ -204,7 +201,8 @@ def _range_words(start: float | None, below: float | None) -> str:
         edge = start if below is None else below
         assert edge is not None
         value, just_past = _marked(edge)
-        return f"values {('>' if just_past else '≥') if below is None else ('≤' if just_past else '<')} {_apart(value, value)[0]}"
+        relation = ("≥>" if below is None else "<≤")[just_past]
+        return f"values {relation} {_apart(value, value)[0]}"
     (low, low_past), (high, high_past) = _marked(start), _marked(below)
     first, second = _apart(low, high)
     if below == np.nextafter(start, np.inf):

@@ -1,4 +1,4 @@
-"""What a run finds out once per monitor: the rows in each window, the features and the reference to fit on."""
+"""What a run finds out once per monitor: each window's rows, the features and the reference to fit on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

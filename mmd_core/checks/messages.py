@@ -27,7 +27,7 @@ def describe_drift(segments: Sequence[SegmentResult], status: str, told_already:
     changed = next((own for own in (*alerting, *segments) if own.tested and own.status == DRIFT), segments[0])
     assert changed.tested is not None
     drifted = [own for own in changed.features if own.drifted]
-    where = f" in {shortened(changed.segment.label)}" if changed.segment else ""
+    where = _place(changed)
     if not drifted:
         what = joint_change(changed.tested.analysis)
     elif alerting:
@@ -90,10 +90,9 @@ def _feature_alerts(alerting: Sequence[SegmentResult]) -> list[tuple[str, str]]:
             if widespread
             else max(found, key=lambda entry: (entry[0].segment is not None, entry[1].excess))
         )
-    return [
-        (
-            own.feature,
-            f"{own.feature}{f' in {shortened(segment.segment.label)}' if segment.segment else ''}: {own.change}",
-        )
-        for segment, own in sorted(chosen, key=lambda entry: -entry[1].excess)
-    ]
+    chosen.sort(key=lambda entry: -entry[1].excess)
+    return [(own.feature, f"{own.feature}{_place(segment)}: {own.change}") for segment, own in chosen]
+
+
+def _place(result: SegmentResult) -> str:
+    return f" in {shortened(result.segment.label)}" if result.segment else ""

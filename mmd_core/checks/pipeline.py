@@ -166,8 +166,8 @@ class Pipeline:
         if not current_rows:
             return "No rows arrived."
         for side, rows in (("window", current_rows), ("reference", reference_rows)):
-            if rows < self._monitor.min_rows:
-                return f"The {side} has too few rows to test: {rows}, where min_rows is {self._monitor.min_rows}."
+            if rows < (least := self._monitor.min_rows):
+                return f"The {side} has too few rows to test: {rows}, where min_rows is {least}."
         return None
 
     def _fit(self, ground: Groundwork) -> Method:
@@ -189,7 +189,7 @@ class Pipeline:
 
     def _test_steps(self, ground: Groundwork, job: _Job) -> Iterator[Step[Tested | str]]:
         samples = [Sample(scan.selection, scan.tally.checksum) for scan in (job.reference, job.current)]
-        reused = job.reference.selection.key == ground.fitting.key
+        reused = not self._monitor.reference.trailing and job.reference.selection.key == ground.fitting.key
         for segment in job.testable:
             subject = " ".join([self._monitor.name, job.window.label, *([segment.label] if segment else [])])
             work = partial(

@@ -55,7 +55,7 @@ def random_split(
 
 
 def smallest_shift(split: Split, feature: Feature, noticed: Callable[[FeatureAnalysis], bool]) -> float:
-    """In standard deviations, or for a category the share of rows moved to a new one. Infinite if none does."""
+    """In standard deviations, or as the share of rows moved to a new category. Infinite if none does."""
     name, values = feature.name, split.current.columns[feature.name]
     encoding = _alone(split.encoding, name, values)
     reference = replace(split.reference, columns={name: split.reference.columns[name]})

@@ -36,7 +36,7 @@ class FeatureDrift:
 
 @dataclass(frozen=True)
 class SegmentResult:
-    """A segment of None is all rows. `features` come most changed first. `reason` says why there was no test."""
+    """A segment of None is all rows. `features` come most changed first. `reason` says why it is untested."""
 
     segment: Segment | None
     status: str

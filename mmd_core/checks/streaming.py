@@ -52,8 +52,8 @@ class StreamedTests:
         first, second = _outline(reference), _outline(current)
         if first.units and len(np.intersect1d(first.units[None], second.units[None])):
             raise DataError(
-                "Some entities have rows on both sides, and batches this large are streamed, which cannot swap "
-                "rows within an entity. Monitor a sample of the entities, or one row for each."
+                "Some entities have rows on both sides, and batches this large are streamed, which cannot "
+                "swap rows within an entity. Monitor a sample of the entities, or one row for each."
             )
         baseline = self._method.baseline
         trends = self._analyse(window, segments, reference, current, baseline.encoding, baseline.cutoff)
@@ -65,13 +65,10 @@ class StreamedTests:
             window, segments, reference, current, pooled, NOTHING_SET_ASIDE
         ).items():
             trend = trends[segment]
-            results[segment] = (
-                own
-                if isinstance(own, str)
-                else trend
-                if isinstance(trend, str)
-                else with_trend(own, pooled, trend)
-            )
+            if isinstance(own, str) or isinstance(trend, str):
+                results[segment] = str(own if isinstance(own, str) else trend)
+            else:
+                results[segment] = with_trend(own, pooled, trend)
         return results
 
     def _analyse(

@@ -15,7 +15,7 @@ from mmd_core.stats.analysis import Analysis, analyse
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.hashing import derive_seed
 from mmd_core.stats.layout import lay_out
-from mmd_core.stats.procedure import Procedure
+from mmd_core.stats.procedure import AUTO_EXACT_ROWS, AUTO_EXACT_ROWS_PER_WINDOW, Procedure
 from mmd_core.stats.splitting import Side
 from mmd_core.stats.summaries import Summary
 
@@ -40,7 +40,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Tested:
-    """`pooled` is the encoding behind a fused test's p-values; its trend estimates are still the baseline's."""
+    """`pooled` is the encoding behind a fused test's p-values; its trend estimates are the baseline's."""
 
     analysis: Analysis
     pooled: Encoding | None = None
@@ -57,10 +57,11 @@ class Sample:
 def run_segment_test(
     method: Method, window: str, segment: Segment | None, reference: Sample, current: Sample, *, reused: bool
 ) -> Tested | str:
-    """The test, or why there are too few rows for one. A `reused` reference's sums are kept for other windows."""
+    """The test, or why there are too few rows for one. A `reused` reference's sums are kept."""
     procedure, encoding = method.procedure, method.baseline.encoding
     first, second = (_side(method, sample, segment) for sample in (reference, current))
-    path = procedure.method_for(len(first) + len(second))
+    most_exact = AUTO_EXACT_ROWS if reused else AUTO_EXACT_ROWS_PER_WINDOW
+    path = procedure.method_for(len(first) + len(second), most_exact)
     seed = method.permutation_seed(window, segment)
     try:
         layout, reference_cells, current_cells = lay_out(first, second)

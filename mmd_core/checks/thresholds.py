@@ -93,11 +93,8 @@ class Thresholds:
             if pattern.seasonal
             else ""
         )
-        return Level(
-            usual,
-            learned,
-            f"the usual level of {pattern.windows} reference windows{season}, plus {deviations:.1f} deviations",
-        )
+        basis = f"the usual level of {pattern.windows} reference windows{season}"
+        return Level(usual, learned, f"{basis}, plus {deviations:.1f} deviations")
 
     def volume(self, rows_by_period: dict[int, int]) -> Volume | None:
         """On a log scale. Windows before the first with rows are from before the source began."""

@@ -59,13 +59,9 @@ def conclude(monitor: Monitor, found: Findings) -> Check:
         _segment_result(monitor, found, segment, adjusted, thresholds, explainers) for segment in found.tests
     )
     whole = segments[0]
-    status = (
-        whole.status
-        if not whole.tested or not adjusted
-        else DRIFT
-        if adjusted.p_value <= monitor.alpha
-        else NO_DRIFT_DETECTED
-    )
+    status = whole.status
+    if whole.tested and adjusted:
+        status = DRIFT if adjusted.p_value <= monitor.alpha else NO_DRIFT_DETECTED
 
     volume = thresholds.volume(found.reference_rows_by_period)
     causes = column_faults(found.features, found.current) + _volume_faults(
@@ -99,7 +95,8 @@ def conclude(monitor: Monitor, found: Findings) -> Check:
 def _adjust(analyses: Mapping[Segment | None, Analysis]) -> Adjusted:
     families: dict[str | None, dict[str | None, Analysis]] = {}
     for segment, analysis in analyses.items():
-        families.setdefault(segment and segment.column, {})[segment and segment.label] = analysis
+        column, label = (segment.column, segment.label) if segment else (None, None)
+        families.setdefault(column, {})[label] = analysis
     return adjust(list(families.values()))
 
 

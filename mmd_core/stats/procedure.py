@@ -18,6 +18,8 @@ from mmd_core.stats.summaries import Summary, sketch, summarise_exactly
 
 # The exact path's time grows with the square of this; here it is a few seconds on two cores.
 AUTO_EXACT_ROWS = 40_000
+# Where each window has a reference of its own, a backfill pays that time for every window.
+AUTO_EXACT_ROWS_PER_WINDOW = 12_000
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,11 @@ class Procedure:
     def splits(self) -> bool:
         return self.selection == "split" and not self.fits_nothing
 
-    def method_for(self, rows: int) -> str:
+    def method_for(self, rows: int, most_exact: int = AUTO_EXACT_ROWS) -> str:
         """`rows` counts both sides."""
         if self.method == "exact":
             self.limits.enforce("exact_rows", rows, "rows in an exact test", 'Use method = "auto"')
-        return self.method if self.method != "auto" else "exact" if rows <= AUTO_EXACT_ROWS else "sketch"
+        return self.method if self.method != "auto" else "exact" if rows <= most_exact else "sketch"
 
     def fit(self, rows: dict[str, Array], *, per_feature: bool = True) -> Encoding:
         return fit_encoding(rows, kernel=self.kernel, scaled=self.scaling == "auto", per_feature=per_feature)

@@ -5,6 +5,7 @@ share the pool, so they never outnumber the cores, and every sum is rounded the 
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,10 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# A tile needs the interpreter's lock after each NumPy call. Beside a thread that runs plain Python, as
+# Prefect's do, it would by default wait 5 ms for it, which is longer than the call took.
+_SWITCH_SECONDS = 0.0003
 
 _lock = threading.Lock()
 _blas_limit = ExitStack()
@@ -40,6 +45,8 @@ def single_threaded_blas() -> Iterator[None]:
     with _lock:
         if _holders == 0:
             _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _blas_limit.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(min(_SWITCH_SECONDS, sys.getswitchinterval()))
         _holders += 1
     try:
         yield

@@ -9,7 +9,7 @@ from mmd_core.stats.arrays import Array
 from mmd_core.stats.kernels import Kernel, Laplace, Linear
 from mmd_core.stats.threads import in_parallel
 
-_TILE_ROWS, _TILE_COLUMNS = 256, 512
+_TILE_ROWS, _TILE_COLUMNS = 256, 1024
 _ABOVE_DIAGONAL = np.triu(np.ones((_TILE_ROWS, _TILE_ROWS)), 1)
 # Past this squared distance from the origin, in bandwidths, a matrix product loses digits that matter.
 _FAR = 1e4
@@ -35,12 +35,16 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     live = left.values.any(axis=0) | other.values.any(axis=0) | (origin != 0)
     columns = _extended(kernels[0], other.values[:, live], origin[live], on_right=True)
 
+    n_layers = len(kernels) + 1
+    # Found once, as strips run in threads and hold the interpreter's lock between NumPy's calls.
+    cell_starts = np.flatnonzero(np.diff(other.cells, prepend=-1))
+
     def strip(top: int) -> tuple[Array, Array]:
         rows = slice(top, top + _TILE_ROWS)
         values = left.values[rows][:, live]
         extended = _extended(kernels[0], values, origin[live], on_right=False)
         row_cells, summing = cell_indicator(left.cells[rows])
-        sums = np.zeros((len(kernels) + 1, len(row_cells), other.n_cells))
+        sums = np.zeros((n_layers, len(row_cells), other.n_cells))
         space = np.empty(_TILE_ROWS * _TILE_COLUMNS)
         for start in range(0 if right else top, len(columns), _TILE_COLUMNS):
             span = slice(start, start + _TILE_COLUMNS)
@@ -59,11 +63,12 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
                 kept = np.ones_like(tile) if kept is None else kept
                 kept[:, : len(values)] *= _ABOVE_DIAGONAL[: len(values), : len(values)]
             by_row_cell = _sum_ladder(tile, kept, summing, len(kernels))
-            column_cells, firsts = np.unique(other.cells[span], return_index=True)
-            sums[:, :, column_cells] += np.add.reduceat(by_row_cell, firsts, axis=2)
+            first, last = np.searchsorted(cell_starts, (start + 1, span.stop))
+            starts = np.maximum(cell_starts[first - 1 : last], start)
+            sums[:, :, other.cells[starts]] += np.add.reduceat(by_row_cell, starts - start, axis=2)
         return row_cells, sums
 
-    total = np.zeros((len(kernels) + 1, left.n_cells, other.n_cells))
+    total = np.zeros((n_layers, left.n_cells, other.n_cells))
     for row_cells, sums in in_parallel(strip, range(0, len(left.values), _TILE_ROWS)):
         total[:, row_cells] += sums
     return total if right else total + total.transpose(0, 2, 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -29,7 +30,8 @@ SELECT definition FROM encodings WHERE encoding_id = (
 """
 
 _RESULTS = """
-SELECT window_label, window_date, check_id, status, alert, mmd2, p_value, n_reference, n_current, rows_current, message, warnings
+SELECT window_label, window_date, check_id, status, alert, mmd2, p_value, n_reference, n_current,
+    rows_current, message, warnings
 FROM check_history
 WHERE monitor = ? AND window_label IN (SELECT unnest(?))
 QUALIFY row_number() OVER (PARTITION BY window_label ORDER BY status = 'failed', revision DESC) = 1
@@ -78,4 +80,5 @@ def standing_results(
     connection: DuckDBPyConnection, monitor: Monitor, labels: list[str]
 ) -> dict[str, WindowResult]:
     rows = connection.execute(_RESULTS, [monitor.name, labels]).fetchall() if labels else []
-    return {row[0]: WindowResult(*(monitor.name, *row[:-1], tuple(row[-1]), False)) for row in rows}
+    fields: list[list[Any]] = [[monitor.name, *row[:-1], tuple(row[-1]), False] for row in rows]
+    return {own[1]: WindowResult(*own) for own in fields}

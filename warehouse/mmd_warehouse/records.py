@@ -82,7 +82,7 @@ class Records:
         return check_id
 
     def _add_segment(self, check_id: str, result: SegmentResult, baseline: Baseline | None) -> None:
-        key = {"check_id": check_id, "segment": result.segment and result.segment.label}
+        key: Row = {"check_id": check_id, "segment": result.segment and result.segment.label}
         row = key | {"status": result.status, "reason": result.reason, "alert": result.alert}
         row |= _by_side("rows", result.rows) | _level(result.level) | {"p_adjusted": result.p_adjusted}
         if result.tested is None or baseline is None:
@@ -101,7 +101,9 @@ class Records:
             space.feature: space.kernels[space.trend] for space in baseline.encoding.spaces
         }
         trend_kernels |= {name: scale.kernels[0] for name, scale in baseline.encoding.level_features.items()}
-        estimates = [("test", None, self._kernel(tested_under, None, analysis.kernel), analysis.test)]
+        estimates: list[tuple[str, str | None, str, Estimate]] = [
+            ("test", None, self._kernel(tested_under, None, analysis.kernel), analysis.test)
+        ]
         trends = {None: analysis.trend} | {own.feature: own.trend for own in result.features}
         estimates += [
             ("trend", name, self._kernel(baseline, name, trend_kernels[name]), own)

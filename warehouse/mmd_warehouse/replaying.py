@@ -50,7 +50,7 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
     if len(found) != 1:
         problem = f"{len(found)} checks begin with" if found else "There is no check"
         raise ConfigError(
-            f'{problem} {check_id!r}. List them with `query CONFIG "SELECT check_id, window_label FROM checks"`.'
+            f'{problem} {check_id!r}. See `query CONFIG "SELECT check_id, window_date FROM checks"`.'
         )
     (stored,) = found
     if stored["status"] == FAILED:

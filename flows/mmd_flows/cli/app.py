@@ -2,17 +2,27 @@
 
 from collections.abc import Callable
 from functools import wraps
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 
 from mmd_core.errors import MonitorError
+from mmd_flows.cli.calibrate import calibrate
+from mmd_flows.cli.compare import compare
+from mmd_flows.cli.demo import demo
+from mmd_flows.cli.init import init
+from mmd_flows.cli.notify import notify
+from mmd_flows.cli.query import query
+from mmd_flows.cli.replay import replay
+from mmd_flows.cli.report import report
+from mmd_flows.cli.run import run
+from mmd_flows.cli.serve import serve
+from mmd_flows.cli.status import status
 from mmd_flows.cli.terminal import log, say
+from mmd_flows.cli.validate import validate
 
-COMMANDS = "demo init validate run compare serve notify status query report replay calibrate".split()
+COMMANDS = (demo, init, validate, run, compare, serve, notify, status, query, report, replay, calibrate)
 
 app = typer.Typer(
     help="Watch ML feature data for drift.\n\nExample: mmd-monitor demo",
@@ -52,9 +62,8 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-for _name in COMMANDS:
-    if find_spec(f"mmd_flows.cli.{_name}"):
-        app.command(_name)(_reporting_errors(getattr(import_module(f"mmd_flows.cli.{_name}"), _name)))
+for _command in COMMANDS:
+    app.command()(_reporting_errors(_command))
 
 
 def main() -> None:

@@ -51,9 +51,8 @@ def _print(found: "Calibration") -> None:
             else f"{size:.2g} sd ({size * deviation:.3g})"
         )
 
-    say(
-        f"{found.monitor}: batches of {found.batch_rows:,} rows against {found.reference_rows:,}, alpha = {found.alpha}"
-    )
+    sizes = f"{found.batch_rows:,} rows against {found.reference_rows:,}"
+    say(f"{found.monitor}: batches of {sizes}, alpha = {found.alpha}")
     say(f"  Random splits with p ≤ alpha:     {found.random_splits}")
     say(f"  Held-out windows with p ≤ alpha:  {found.held_out_windows}")
     say(f"  Held-out windows that alert:      {found.held_out_alerts}\n")

@@ -15,6 +15,7 @@ from mmd_flows.cli.run import run_and_print
 from mmd_flows.cli.terminal import log, say
 
 _FILES = ("flights.parquet", "monitor.toml", "CREDIT.txt")
+_LARGEST = "SELECT window_date, mmd2, message FROM checks ORDER BY mmd2 DESC LIMIT 5"
 
 
 def demo(
@@ -42,9 +43,7 @@ def demo(
     say("\nReal days differ, so most show drift. An alert means that a day is unusual for this data:")
     say("on 8 and 9 February a blizzard cancelled half the flights.\n")
     say(f"Open {report} in a browser, or try:")
-    say(
-        f'  {command} query {quoted} "SELECT window_date, mmd2, message FROM checks ORDER BY mmd2 DESC LIMIT 5"'
-    )
+    say(f'  {command} query {quoted} "{_LARGEST}"')
     say(f"  {command} replay {quoted} {largest.check_id}")
     say(f"  {command} init YOUR_DATA")
 

@@ -86,9 +86,7 @@ def _print_summary(summary: "RunSummary") -> None:
     shown = summary.results
     if len(shown) > _MOST_ROWS:
         shown = summary.alerts[-_MOST_ROWS:]
-        log(
-            f"Of so many windows only the latest {len(shown)} alerts are listed; `mmd-monitor query` has them all."
-        )
+        log(f"Only the latest {len(shown)} alerts are listed; `mmd-monitor query` has every window.")
     skipped = int(len({result.monitor for result in summary.results}) == 1)
     if shown:
         print_table(

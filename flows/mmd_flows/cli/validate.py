@@ -25,10 +25,9 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
         windows = "" if own.reference.source else f" in {found.reference_windows} windows"
         segments = f" and {found.segments} segments" if found.segments else ""
         say(
-            f"{own.name}: data from {found.first.label} through {found.last.label}, which has {found.last_rows:,} rows."
-        )
-        say(
-            f"The reference has {found.reference_rows:,} rows{windows}, with {len(found.survey.features)} features{segments}.\n"
+            f"{own.name}: data from {found.first.label} through {found.last.label}, "
+            f"which has {found.last_rows:,} rows.\nThe reference has {found.reference_rows:,} rows{windows}, "
+            f"with {len(found.survey.features)} features{segments}.\n"
         )
         rows = [(feature.name, f"{feature.kind} ({feature.type_name})") for feature in found.survey.features]
         rows += [(name, f"left out: {reason}") for name, reason in found.survey.left_out.items()]

@@ -1,0 +1,133 @@
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from mmd_core.checks.config_file import load_config
+from mmd_flows.requests import Request
+from mmd_flows.running import run_checks
+from projects import day, noon, rows_on
+
+
+def recorded(summary):
+    return [(result.window_date - day(0)).days for result in summary.results if result.recorded]
+
+
+def test_downtime_heals_and_grace_is_waited_for(project):
+    project.fill(range(13)).configure(grace="14h")
+    assert recorded(project.run(now=noon(9))) == [7]
+    assert recorded(project.run(now=noon(9) + timedelta(hours=2))) == [8]
+    assert recorded(project.run(now=noon(13))) == [9, 10, 11]
+    assert recorded(project.run(now=noon(13))) == []
+
+
+def test_late_rows_within_the_lookback_give_a_revision(project):
+    project.fill(range(12)).configure(lookback=2).run(now=noon(12))
+    for number in (9, 10):
+        project.write(f"late-{number}", rows_on(number, seed=1))
+    assert recorded(project.run(now=noon(12))) == [10]
+    history = project.sql(
+        "SELECT revision, cause, rows_current FROM check_history WHERE window_date = ? ORDER BY 1", day(10)
+    )
+    assert history.rows() == [(1, "first_check", 150), (2, "data_changed", 300)]
+    weekly = project.one(
+        "SELECT n_parts, mmd2 FROM aggregates WHERE scope = 'week' AND feature IS NULL AND segment IS NULL"
+    )
+    expected = project.one("""
+        SELECT count(*) AS n_parts, sum(mmd2 * w) / sum(w) AS mmd2
+        FROM (SELECT mmd2, n_reference * n_current / (n_reference + n_current) AS w FROM checks)""")
+    assert weekly == pytest.approx(expected)
+
+
+def test_a_first_run_is_bounded_and_its_advice_fills_the_rest(project, cli):
+    summary = project.fill(range(14)).configure(first_run_windows=3).run(now=noon(14))
+    assert recorded(summary) == [11, 12, 13]
+    assert cli("run", project.config, "--direct", *summary.notices[0].split("`")[1].split()).exit_code == 0
+    assert project.sql("SELECT window_date FROM checks ORDER BY 1").rows() == [
+        (day(n),) for n in range(7, 14)
+    ]
+
+
+def test_old_data_is_checked_to_its_end_and_no_further(project):
+    summary = project.fill(range(9)).run()
+    assert recorded(summary) == [7, 8]
+    assert "The data ends in 2024-01-09" in summary.notices[0]
+    assert recorded(project.run()) == []
+
+
+def test_a_source_that_stops_alerts(project):
+    summary = project.fill(range(8)).run(now=noon(10))
+    assert [(own.status, own.alert) for own in summary.results[1:]] == [("no_data", True)] * 2
+
+
+def test_an_open_window_is_checked_again_when_it_closes(project):
+    project.fill().fill([7], rows=30)
+    (early,) = project.run(7, now=noon(7)).results
+    (late,) = project.run(now=noon(8)).results
+    assert (early.alert, late.alert) == (False, True)
+    assert project.one("SELECT cause FROM checks")["cause"] == "window_closed"
+
+
+def test_data_going_a_b_a_gives_three_revisions(project):
+    project.fill()
+    first, second, third = (project.check(rows_on(7, seed=seed)) for seed in (0, 1, 0))
+    assert [own["revision"] for own in (first, second, third)] == [1, 2, 3]
+    assert third["mmd2"] == first["mmd2"] != second["mmd2"]
+    assert project.sql("FROM check_history").height == 3
+    then = project.one("SELECT mmd2 FROM checks_as_of(?)", second["recorded_at"])
+    assert then["mmd2"] == second["mmd2"]
+
+
+def test_each_revision_names_its_cause(project):
+    project.fill().check(rows_on(7))
+    project.write(day(2), rows_on(2, seed=1))
+    assert project.check(rows_on(7))["cause"] == "reference_changed"
+    assert project.configure(seed=1).check(rows_on(7))["cause"] == "settings_changed"
+    assert project.configure(seed=1, schedule="0 6 * * *", lookback=9).check(rows_on(7))["revision"] == 3
+
+
+def test_a_failed_attempt_keeps_the_result_and_is_retried(project, cli):
+    good = project.fill().check(rows_on(7))
+    (project.data / f"{day(7)}.parquet").write_bytes(b"PAR1")
+    assert [project.run(7).exit_code for _ in range(2)] == [1, 1]
+    assert project.one("FROM checks")["check_id"] == good["check_id"]
+    assert f"{day(7)}.parquet" in cli("status", project.config, "--json").stdout
+    assert project.check(rows_on(7))["cause"] == "retry"
+    assert project.sql("SELECT status = 'failed' FROM check_history ORDER BY revision").rows() == [
+        (False,),
+        (True,),
+        (False,),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("zone", "odd_day", "hours"),
+    [
+        ("America/New_York", date(2024, 3, 10), 23),
+        ("Europe/Berlin", date(2024, 10, 27), 25),
+        ("America/Santiago", date(2024, 9, 8), 23),
+    ],
+)
+@pytest.mark.parametrize("window", ["day", "hour"])
+def test_days_of_23_and_25_hours_lose_and_double_no_row(project, zone, odd_day, hours, window):
+    middle = datetime.combine(odd_day, datetime.min.time(), UTC)
+    times = pl.datetime_range(middle - timedelta(days=4), middle + timedelta(days=3), "10m", eager=True)
+    project.write("all", pl.DataFrame({"at": times, "x": np.random.default_rng(0).random(len(times))}))
+    before, reference = odd_day - timedelta(days=1), odd_day - timedelta(days=2)
+    project.configure(timezone=zone, window=window, reference={"from": reference, "through": reference})
+    run_checks(load_config(project.config), Request(days=(before, odd_day + timedelta(days=1))))
+    days = project.sql(
+        "SELECT sum(rows_current), count(*) FROM checks GROUP BY window_date ORDER BY window_date"
+    )
+    assert days.rows() == [(6 * length, length if window == "hour" else 1) for length in (24, hours, 24)]
+
+
+@pytest.mark.parametrize(("window", "sizes"), [("week", [210] * 5), ("month", [870, 120])])
+def test_longer_windows_hold_their_days(project, window, sizes):
+    project.write("all", pl.concat(rows_on(number, 30) for number in range(70 if window == "week" else 64)))
+    project.configure(window=window, reference={"from": day(0), "through": day(27)}).run(35, 63)
+    assert (
+        project.sql("SELECT rows_current FROM checks ORDER BY window_start")["rows_current"].to_list()
+        == sizes
+    )

@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+
+from projects import day, noon, rows_on
+
+
+def test_a_window_inside_the_reference_is_kept_out_of_it(project):
+    check = project.fill().check(rows_on(3, price=pl.col("price") + 6), 3)
+    assert (check["rows_reference"], check["rows_current"], check["alert"]) == (900, 150, True)
+
+
+def test_a_training_set_needs_no_times_and_falls_back_on_min_effect(project):
+    rows_on(0, 600, seed=1).drop("at").write_parquet(project.folder / "train.parquet")
+    project.configure(reference={"source": "train.parquet"})
+    calm, shifted = project.check(rows_on(7)), project.check(rows_on(8, price=pl.col("price") + 2), 8)
+    assert (calm["rows_reference"], calm["alert"], shifted["alert"]) == (600, False, True)
+    assert "training set" in shifted["alert_basis"] and "min_effect" in shifted["message"]
+    lenient = project.configure(reference={"source": "train.parquet"}, alert={"min_effect": 1.0})
+    check = lenient.check(rows_on(8, price=pl.col("price") + 2), 8)
+    assert (check["status"], check["alert"]) == ("drift", False)
+
+
+def test_a_trailing_reference_moves_and_keeps_its_kernel(project):
+    project.fill(range(6)).fill(range(6, 12), price=pl.col("price") + 4).configure(reference={"trailing": 5})
+    for number in range(5, 12):
+        project.run(number, now=noon(number + 1))
+    checks = project.sql("SELECT rows_reference, alert, mmd2 FROM checks ORDER BY window_start")
+    assert checks["rows_reference"].to_list() == [750] * 7
+    assert checks["alert"].gather([0, 1, 6]).to_list() == [False, True, False]
+    assert checks["mmd2"][1:].is_sorted(descending=True)
+    kernels = project.sql("SELECT DISTINCT kernel_id FROM estimates WHERE role = 'trend' AND feature IS NULL")
+    assert kernels.height == 1
+
+
+def test_a_trailing_reference_warms_up_quietly(project):
+    first, second = project.fill(range(2)).configure(reference={"trailing": 5}).run(0, 1).results
+    assert (first.status, first.alert) == ("insufficient_data", False)
+    assert second.p_value is not None
+
+
+def test_same_weekday_takes_those_days_alone(project):
+    for number in range(22):
+        project.fill([number], rows=40 + number)
+    project.configure(reference={"trailing": 3, "same_weekday": True}).run(21)
+    assert project.one("FROM checks")["rows_reference"] == 40 + 47 + 54
+
+
+def test_an_empty_reference_says_where_the_data_is(project, cli):
+    project.fill(range(10, 12))
+    result = cli("run", project.config, "--direct", "--date", day(11))
+    assert result.exit_code == 2
+    assert "The data runs from 2024-01-11 through 2024-01-12" in result.stderr
+
+
+def visits(number, people, shift=0.0):
+    """Five rows for each person, who has a level of their own."""
+    ids = np.repeat(people, 5)
+    random = np.random.default_rng(number)
+    levels = np.random.default_rng(99).normal(0, 3, 10_000)
+    return pl.DataFrame(
+        {
+            "at": [day(number)] * len(ids),
+            "user_id": ids,
+            "x": levels[ids] + random.normal(shift, 0.2, len(ids)),
+        }
+    )
+
+
+def test_clusters_remove_the_false_alarms_that_the_warning_points_to(project):
+    project.write("all", pl.concat(visits(number, np.arange(30) + 30 * number) for number in range(27)))
+    ignored = project.run(7, 26).results
+    assert sum(own.status == "drift" for own in ignored) >= 12
+    assert any('cluster_column = "user_id"' in warning for warning in ignored[0].warnings)
+    clustered = project.configure(cluster_column="user_id").run(7, 26).results
+    assert sum(own.status == "drift" for own in clustered) <= 3
+    assert not clustered[0].warnings
+    assert project.one("SELECT DISTINCT scheme FROM permutation_tests JOIN checks USING (check_id)") == {
+        "scheme": "clusters"
+    }
+
+
+def test_entities_on_both_sides_are_swapped_under_either_key(project):
+    project.write("reference", visits(0, np.arange(40)))
+    for key in ("pair_column", "cluster_column"):
+        project.configure(reference={"from": day(0), "through": day(0)}, **{key: "user_id"})
+        assert project.check(visits(7, np.arange(40), shift=0.2))["status"] == "drift"
+    assert project.one("SELECT DISTINCT scheme FROM permutation_tests") == {"scheme": "pairs"}
+
+
+def test_too_few_units_give_the_reason(project):
+    project.write("reference", visits(0, np.arange(40)))
+    check = project.configure(cluster_column="user_id").check(visits(7, np.arange(100, 105)))
+    assert check["status"] == "insufficient_data"
+    assert "40 independent units" in check["message"] and "current side 5" in check["message"]
+
+
+def test_serial_dependence_is_pointed_out_and_blocked(project):
+    for number in range(8):
+        noise = np.random.default_rng(number).normal(size=604)
+        project.fill([number], 600, price=pl.Series(np.convolve(noise, np.ones(5), "valid")))
+    assert 'time_block = "auto"' in project.run(7).results[0].warnings[0]
+    assert not project.configure(time_block="auto").run(7).results[0].warnings
+    test = project.one("SELECT scheme, block_rows FROM permutation_tests JOIN checks USING (check_id)")
+    assert test["scheme"] == "time_blocks" and test["block_rows"] > 10
