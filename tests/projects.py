@@ -96,7 +96,7 @@ class Project:
 
     def sql(self, statement, *parameters):
         with duckdb.connect(self.folder / "drift.duckdb", read_only=True) as connection:
-            return pl.DataFrame(connection.execute(statement, parameters).to_arrow_table())
+            return pl.DataFrame(connection.sql(statement, params=parameters).to_arrow_table())
 
     def one(self, statement, *parameters):
         (row,) = self.sql(statement, *parameters).to_dicts()

@@ -16,6 +16,7 @@ NULLS = "nulls"
 _BARS = 12
 _LISTED = 10
 _LONGEST_NAME = 80
+_NOVELTY = 50
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,15 @@ class Explainer:
                 return "median {} → {}, ".format(*_apart(before[3], now[3])) + words
         return words
 
+    def novel_share(self, analysis: FeatureAnalysis) -> float:
+        """Of current rows that are null, of a new category or wild, where the reference all but has none."""
+        before, now = _shares(analysis)
+        if isinstance(self._scale, CategoryScale):
+            levels = list(range(len(self._scale.known), len(now)))
+        else:
+            levels = [0, len(now) - 2, len(now) - 1]
+        return float(sum(now[level] for level in levels if now[level] > _NOVELTY * before[level]))
+
     def _peak(self, shares: Array, sign: int) -> Region | None:
         """Where the witness function, the kernel-smoothed gain in share, is highest (or lowest)."""
         gain = sign * (shares[1] - shares[0])
@@ -137,7 +147,7 @@ class Explainer:
         while high < len(gain) - 2 and witness[high + 1] > witness[top] / 4:
             high += 1
         # Smoothing spreads a sharp change over levels that had no part in it.
-        gaining = low + np.flatnonzero(gain[low : high + 1] > 0)
+        gaining = low + np.flatnonzero(gain[low : high + 1] > gain[low : high + 1].max() / 8)
         return self._region(shares, list(range(gaining[0], gaining[-1] + 1)))
 
     def _histogram(self, shares: Array) -> list[Region]:

@@ -17,6 +17,7 @@ from mmd_core.stats.uncertainty import Estimate
 # The share of ordinary windows that may alert, spread over all features and segments.
 _ALERT_BUDGET = 0.005
 _BAD_WINDOW_DEVIATIONS = 3.5
+_NOVELTY_MARGIN = 4.0
 _LEAST_PER_SEASON = 3
 _LEAST_VOLUME_FACTOR = 2.0
 
@@ -55,7 +56,9 @@ class Thresholds:
         self._season = self._seasons([window.span[0]])[0]
         self._reference_seasons = self._seasons(held_out.periods)
 
-    def level(self, segment: Segment | None, feature: str | None, estimate: Estimate) -> Level:
+    def level(
+        self, segment: Segment | None, feature: str | None, estimate: Estimate, novel_share: float = 0.0
+    ) -> Level:
         settings = self._monitor.alert
         values = self._held_out.estimates.get((segment, feature), np.empty(0))
         rows = self._held_out.rows.get(segment, np.empty(0))
@@ -88,6 +91,11 @@ class Thresholds:
                 settings.min_effect,
                 f"min_effect, above the level of {pattern.windows} reference windows",
             )
+        # The deviations allow for familiar values that come and go. They say nothing of novel ones, which
+        # need only outweigh the usual level on their own.
+        for_novelty = max(settings.min_effect, _NOVELTY_MARGIN * usual / settings.sensitivity)
+        if for_novelty < min(learned, novel_share**2):
+            return Level(usual, for_novelty, "values that the reference lacks")
         season = (
             {"day": " for this weekday", "hour": " for this hour"}[self._monitor.window]
             if pattern.seasonal

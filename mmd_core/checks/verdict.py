@@ -117,7 +117,7 @@ def _segment_result(
         p_adjusted = adjusted.features[label, name]
         drifted = p_adjusted <= monitor.alpha
         change = explainers[name].change(own, whole=segment is None) if drifted else None
-        level = thresholds.level(segment, name, own.trend)
+        level = thresholds.level(segment, name, own.trend, explainers[name].novel_share(own))
         features.append(FeatureDrift(name, own.trend, own.scores.p_value, p_adjusted, drifted, level, change))
     # Strong changes tie at the smallest p-value, so how unusual or how large they are settles their order.
     features.sort(key=lambda own: (-own.alert * own.excess, own.p_adjusted, own.p_value, -own.trend.mmd2))

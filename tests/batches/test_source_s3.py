@@ -1,14 +1,12 @@
-import os
 import pickle
 import socket
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from batches.source_samples import CSV, day, hours, parts_of, read, write
 from mmd_core.batches.sources import read_table
 from mmd_core.errors import DataError, TransientError
+from mock_s3 import bucket
 
 
 @pytest.fixture(scope="module")
@@ -20,30 +18,12 @@ def lake(tmp_path_factory):
     write(folder / "_temporary/0/a.parquet", hours("2024-01-02"))
     hours("2024-01-03").write_csv(folder / "late.csv")
     (folder / "_SUCCESS").touch()
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [
-            name for name in os.environ if name.startswith("AWS_") or name.upper().endswith("_PROXY")
-        ]:
-            patch.delenv(name)
-        settings = {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "AWS_ACCESS_KEY_ID": "testing",
-            "AWS_SECRET_ACCESS_KEY": "dummy-secret",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
-        for name, value in settings.items():
-            patch.setenv(name, value)
-        client = boto3.client("s3", endpoint_url=settings["AWS_ENDPOINT_URL"])
-        client.create_bucket(Bucket="lake")
+    with bucket("lake") as client:
         for path in filter(lambda path: path.is_file(), folder.rglob("*")):
             client.put_object(Bucket="lake", Key=f"events/{path.relative_to(folder)}", Body=path.read_bytes())
         client.put_object(Bucket="lake", Key="broken/a.parquet", Body=b"PAR1 and no more")
         client.put_object(Bucket="lake", Key="broken/b.csv", Body=b"ts,x\n\xff,1\n")
         yield folder
-    server.stop()
 
 
 @pytest.mark.parametrize("path", ["", "on=*/*.parquet", "on=2024-01-02/a b.parquet", "late.csv"])

@@ -39,6 +39,17 @@ def test_a_weekend_pattern_is_usual_at_weekends_only(project):
     assert project.one("FROM checks WHERE alert")["alert_reasons"] == ["rows_collapsed", "unusual_drift"]
 
 
+def test_new_categories_alert_unless_every_day_brings_some(project):
+    def campaign(number):
+        return pl.when(pl.int_range(pl.len()) % 5 == 0).then(pl.lit(f"campaign {number}")).otherwise("colour")
+
+    assert project.fill().check(rows_on(7, colour=campaign(7)))["alert"]
+    for number in range(7):
+        project.fill([number], colour=campaign(number))
+    check = project.check(rows_on(7, colour=campaign(7)))
+    assert (check["status"], check["alert"]) == ("drift", False)
+
+
 def test_sensitivity_moves_the_threshold(project):
     project.write("all", pl.concat(wandering(number) for number in range(29)))
     thresholds = []
@@ -53,7 +64,7 @@ def test_a_tiny_shift_in_many_rows_is_significant_and_no_alert(project):
         values = np.random.default_rng(number).normal(shift, 1, 1_000_000)
         return pl.DataFrame({"x": values}).with_columns(at=day(number))
 
-    project.write("reference", many(0, 0.0))
+    project.configure(reference={"from": day(0), "through": day(0)}).write("reference", many(0, 0.0))
     check = project.check(many(7, 0.01))
     assert (check["status"], check["alert"], check["method"]) == ("drift", False, "sketch")
     assert check["n_current"] == 1_000_000
@@ -90,14 +101,13 @@ def test_a_segment_that_vanishes_is_named(project):
 
 def test_profiles_tell_where_values_were_gained_and_lost(project):
     raised = pl.when(pl.col("price") < 9).then(pl.col("price") + 20).otherwise("price")
-    project.fill().check(rows_on(7, price=raised))
+    today = rows_on(7, 2000, price=raised)
+    project.fill(range(3), 2000).check(today)
     profile = project.one("FROM feature_profiles WHERE feature = 'price'")
     assert profile["gained_from"] > 14 and profile["lost_below"] < 9.5
-    assert profile["gained_share_current"] == pytest.approx((rows_on(7)["price"] < 9).mean(), abs=0.02)
-    assert profile["quantiles_current"][3] == pytest.approx(
-        rows_on(7, price=raised)["price"].median(), abs=0.1
-    )
-    assert profile["quantiles_reference"][3] == pytest.approx(10, abs=0.2)
+    assert profile["gained_share_current"] == pytest.approx((today["price"] > 20).mean(), abs=0.02)
+    assert profile["quantiles_current"][3] == pytest.approx(today["price"].median(), abs=0.01)
+    assert profile["quantiles_reference"][3] == pytest.approx(10, abs=0.1)
 
 
 def test_fail_on_alert_exits_3(project, cli):

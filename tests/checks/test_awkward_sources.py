@@ -11,7 +11,7 @@ def nulled(column, share):
     return pl.when(pl.int_range(pl.len()) >= share * pl.len()).then(column)
 
 
-@pytest.mark.parametrize("share", [0.6, 1.0])
+@pytest.mark.parametrize("share", [0.2, 0.6, 1.0])
 def test_a_surge_of_nulls_alerts_and_the_other_columns_are_checked(project, share):
     check = project.fill().check(rows_on(7, price=nulled("price", share), items=pl.col("items") + 3))
     assert check["alert"] and f"price: nulls 0% → {share:.0%}" in check["message"]
