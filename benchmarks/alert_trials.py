@@ -37,7 +37,7 @@ FLIGHTS = {
 }
 BIKE = {
     "time_column": "dteday",
-    "reference": {"trailing": 28},
+    "reference": {"from": "2011-01-01", "through": "2011-12-31"},
     "features": ["temp", "atemp", "hum", "windspeed", "weathersit", "casual", "registered"],
     "categorical": ["weathersit"],
 }
@@ -80,18 +80,14 @@ def alerts(days: pl.DataFrame) -> Rows:
 
 
 def injected(frame: pl.DataFrame, keys: dict, day_of: pl.Expr, days: list[date], faults: dict) -> Rows:
-    """Each fault goes into each of the days. With a trailing reference they must lie further apart than it."""
+    """Each fault goes into each of the days."""
     found = []
     for label, (column, values, segment) in faults.items():
         faulty = frame.with_columns(pl.when(day_of.is_in(days)).then(values).otherwise(column).alias(column))
         own_keys = keys | {"segments": [segment] if segment else []}
-        if "trailing" in keys["reference"]:
-            results = [check for day in days for check in checks(faulty, own_keys, day, day)]
-        else:
-            kept = faulty.filter(
-                day_of.is_in(days) | (day_of <= date.fromisoformat(keys["reference"]["through"]))
-            )
-            results = [own for own in checks(kept, own_keys, days[0], days[-1]) if own.window.date in days]
+        in_reference = day_of <= date.fromisoformat(keys["reference"]["through"])
+        kept = faulty.filter(day_of.is_in(days) | in_reference)
+        results = [own for own in checks(kept, own_keys, days[0], days[-1]) if own.window.date in days]
         alerting = [check for check in results if check.alert_reasons]
         found.append(
             {
@@ -146,7 +142,10 @@ def flights(path: Path) -> dict[str, Rows]:
 
 def bike(path: Path) -> dict[str, Rows]:
     frame = read_table(str(path), CsvOptions(), ()).with_columns(pl.col("dteday").str.to_date())
-    days = pl.DataFrame(map(brief, checks(frame, BIKE, date(2011, 1, 29), date(2012, 12, 31))))
+    days = pl.DataFrame(map(brief, checks(frame, BIKE, date(2012, 1, 1), date(2012, 12, 31))))
+    moving = BIKE | {"reference": {"trailing": 28}}
+    trailed = pl.DataFrame(map(brief, checks(frame, moving, date(2011, 1, 29), date(2012, 12, 31))))
+    known = pl.col("day").is_in([date(2011, 3, 10), date(2012, 8, 17), date(2012, 10, 29)])
     faults = {
         "hum in percent": ("hum", pl.col("hum") * 100, None),
         "windspeed stuck at 0.2": ("windspeed", pl.lit(0.2), None),
@@ -154,7 +153,10 @@ def bike(path: Path) -> dict[str, Rows]:
         "weathersit new all day": ("weathersit", pl.lit(9), None),
     }
     return {
-        "days": [counted("all", days)],
+        "days": [counted("2012 against 2011", days), counted("both years, trailing = 28", trailed)],
+        "known faults, trailing": trailed.filter(known)
+        .select(pl.col("day").cast(pl.String), "alert", "message")
+        .to_dicts(),
         "alerts": alerts(days),
         "faults": injected(
             frame, BIKE, pl.col("dteday"), spread_over(days.filter(~pl.col("alert"))["day"]), faults

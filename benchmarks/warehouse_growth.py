@@ -5,10 +5,7 @@ python benchmarks/warehouse_growth.py
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -17,6 +14,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
+from commands import timed
 from reporting import markdown_table, save
 
 MONITORS, DAYS, FEATURES, ROWS_A_DAY, REFERENCE_DAYS, REPEATS = 20, 3652, 8, 1000, 7, 3
@@ -45,11 +43,8 @@ def write_sources(folder: Path, yesterday: date) -> str:
 
 def run(folder: Path, *options: str) -> tuple[float, float]:
     """Seconds on the clock and of processor time."""
-    command = [sys.executable, "-c", "from mmd_flows.cli.app import main; main()", "run", "monitor.toml"]
-    began, before = time.perf_counter(), os.times()
-    subprocess.run([*command, "--direct", *options], cwd=folder, check=True, capture_output=True)
-    after = os.times()
-    return time.perf_counter() - began, sum(after[2:4]) - sum(before[2:4])
+    cost = timed(folder, "run", "monitor.toml", "--direct", *options)
+    return cost.seconds, cost.cpu_seconds
 
 
 def copy_into_the_past(file: Path) -> None:

@@ -1,7 +1,6 @@
 """The Prefect flow."""
 
 import re
-from contextvars import ContextVar
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,11 @@ from prefect.runtime import flow_run
 from mmd_core.checks.config_file import load_config
 from mmd_core.errors import MonitorError, listing
 from mmd_flows.requests import request_for
-from mmd_flows.running import Progress, RunSummary, run_checks
+from mmd_flows.running import RunSummary, run_checks
 from mmd_flows.summary import HEADER, headline, result_cells
 from mmd_flows.tasks import TaskSteps, task_runner_for
 
 _ARTIFACT_ROWS = 200
-
-# The command shows a progress bar. A callback cannot be a flow parameter, as those are stored.
-progress_listener: ContextVar[Progress | None] = ContextVar("progress_listener", default=None)
 
 
 class ChecksFailedError(MonitorError):
@@ -56,7 +52,6 @@ def drift_check(
             TaskSteps(task_runner, settings.runner),
             flow_run_id=str(flow_run.id),
             emit=_emit,
-            progress=progress_listener.get(),
         )
     create_markdown_artifact(_markdown(summary), key="drift-check", description="Results of the drift check")
     logger = get_run_logger()

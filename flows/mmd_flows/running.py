@@ -4,6 +4,7 @@ import json
 import platform
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -34,6 +35,8 @@ _VERSIONED = ("mmd-monitor", "numpy", "polars", "pyarrow", "duckdb")
 
 # Told a monitor's name, the windows done and the windows in all.
 Progress = Callable[[str, int, int], None]
+# A callback cannot be a flow parameter, as those are stored, nor a global of the flow, which Dask pickles.
+progress_listener: ContextVar[Progress] = ContextVar("progress_listener", default=lambda *_: None)
 
 
 @dataclass
@@ -65,7 +68,6 @@ def run_checks(
     *,
     flow_run_id: str | None = None,
     emit: Emit | None = None,
-    progress: Progress | None = None,
     now: datetime | None = None,
 ) -> RunSummary:
     monitors, warehouse = config.select(request.monitor), Warehouse(config.warehouse)
@@ -78,7 +80,7 @@ def run_checks(
         for monitor in monitors
     }
     with warehouse.locked(names):
-        run = _Run(config, request, runner, warehouse, now or datetime.now(UTC), progress)
+        run = _Run(config, request, runner, warehouse, now or datetime.now(UTC))
         summary = run.summary
         with warehouse.snapshot() as earlier:
             warehouse.commit({"run_starts": [run.start_row(names, flow_run_id)]})
@@ -108,10 +110,9 @@ class _Run:
         runner: StepRunner,
         warehouse: Warehouse,
         now: datetime,
-        progress: Progress | None,
     ) -> None:
         self._config, self._request, self._runner, self._warehouse = config, request, runner, warehouse
-        self._now, self._progress = now, progress or (lambda *_: None)
+        self._now, self._progress = now, progress_listener.get()
         self.summary = RunSummary(uuid4().hex)
 
     def start_row(self, monitors: list[str], flow_run_id: str | None) -> dict[str, object]:

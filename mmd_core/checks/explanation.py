@@ -16,7 +16,7 @@ NULLS = "nulls"
 _BARS = 12
 _LISTED = 10
 _LONGEST_NAME = 80
-_NOVELTY = 50
+_NOTABLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,16 @@ class Explainer:
         shares = _shares(analysis)
         peaks = [peak for peak in (self._peak(shares, 1), self._peak(shares, -1)) if peak]
         largest = max((peak.change for peak in peaks), default=0.0)
-        nulls = self._region(shares, [shares.shape[1] - 1])
-        if nulls.change and nulls.change >= largest / 2:
-            return str(nulls)
+        last = shares.shape[1] - 1
+        odd_levels = [last] if isinstance(self._scale, CategoryScale) else [last, 0, last - 1]
+        odd = max((self._region(shares, [level]) for level in odd_levels), key=lambda region: region.change)
+        if odd.label == NULLS and odd.change and odd.change >= largest / 2:
+            return str(odd)
+        words = self._ordinary_change(peaks, largest, whole)
+        # Nulls and wild values may be why it alerts, even where the ordinary values moved more.
+        return f"{odd}, {words}" if odd.change >= _NOTABLE and not _covers(peaks[0], odd) else words
+
+    def _ordinary_change(self, peaks: list[Region], largest: float, whole: bool) -> str:
         if isinstance(self._scale, CategoryScale):
             share = sum(self._now.categories[name] for name in self._new) / self._tallies[1].rows
             if self._new and share >= largest / 3:
@@ -122,15 +129,6 @@ class Explainer:
             if abs(now[3] - before[3]) > (before[4] - before[2]) / 10:
                 return "median {} → {}, ".format(*_apart(before[3], now[3])) + words
         return words
-
-    def novel_share(self, analysis: FeatureAnalysis) -> float:
-        """Of current rows that are null, of a new category or wild, where the reference all but has none."""
-        before, now = _shares(analysis)
-        if isinstance(self._scale, CategoryScale):
-            levels = list(range(len(self._scale.known), len(now)))
-        else:
-            levels = [0, len(now) - 2, len(now) - 1]
-        return float(sum(now[level] for level in levels if now[level] > _NOVELTY * before[level]))
 
     def _peak(self, shares: Array, sign: int) -> Region | None:
         """Where the witness function, the kernel-smoothed gain in share, is highest (or lowest)."""
@@ -185,6 +183,13 @@ class Explainer:
             for name, level in zip(names, levels.tolist(), strict=True):
                 members.setdefault(level, []).append(name)
         return members
+
+
+def _covers(outer: Region, inner: Region) -> bool:
+    """Whether `outer` takes in the nulls, or the open end of the range, that `inner` stands for."""
+    if NULLS in (outer.label, inner.label):
+        return outer.label == inner.label
+    return outer.start is None if inner.start is None else outer.below is None
 
 
 def _shares(analysis: FeatureAnalysis) -> Array:

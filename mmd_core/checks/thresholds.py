@@ -3,22 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from mmd_core.batches.tallies import Segment
 from mmd_core.batches.windows import Calendar, Window, from_micros
 from mmd_core.checks.config import Monitor
+from mmd_core.checks.novelty import Novelty
 from mmd_core.checks.usual import LEAST_WINDOWS, HeldOut
 from mmd_core.stats.arrays import Array
+from mmd_core.stats.patterns import LEAST_PER_SEASON, Pattern, fit_pattern, skewed_quantile, t_quantile
 from mmd_core.stats.uncertainty import Estimate
 
 # The share of ordinary windows that may alert, spread over all features and segments.
 _ALERT_BUDGET = 0.005
-_BAD_WINDOW_DEVIATIONS = 3.5
-_NOVELTY_MARGIN = 4.0
-_LEAST_PER_SEASON = 3
+_CHURN_MARGIN = 4.0
 _LEAST_VOLUME_FACTOR = 2.0
 
 
@@ -36,17 +35,6 @@ class Volume:
     most: float
 
 
-@dataclass(frozen=True)
-class _Pattern:
-    """Where a window of the current season is expected, and how far the reference's windows stray."""
-
-    centre: float
-    deviation: float
-    freedom: int
-    windows: int
-    seasonal: bool
-
-
 class Thresholds:
     """The thresholds for one window."""
 
@@ -57,7 +45,7 @@ class Thresholds:
         self._reference_seasons = self._seasons(held_out.periods)
 
     def level(
-        self, segment: Segment | None, feature: str | None, estimate: Estimate, novel_share: float = 0.0
+        self, segment: Segment | None, feature: str | None, estimate: Estimate, novelty: Novelty | None = None
     ) -> Level:
         settings = self._monitor.alert
         values = self._held_out.estimates.get((segment, feature), np.empty(0))
@@ -76,13 +64,13 @@ class Thresholds:
         noise = estimate.null_deviation / math.sqrt(2)
         inverse_size = 1 / np.median(rows[usable]) + 1 / estimate.n_reference
         usual_noise = min(noise * inverse_size / (1 / estimate.n_current + 1 / estimate.n_reference), 1.0)
-        pattern = _pattern(
+        pattern = fit_pattern(
             np.sqrt(np.maximum(values[usable] + usual_noise, 0)),
             self._reference_seasons[usable],
             self._season,
         )
         deviation = math.sqrt(max(pattern.deviation**2, 0.36 * usual_noise) + max(0.0, noise - usual_noise))
-        deviations = _skewed_quantile(_ALERT_BUDGET / self._series, pattern.freedom) / settings.sensitivity
+        deviations = self._deviations(pattern)
         learned = float((pattern.centre + deviations * deviation) ** 2 - usual_noise)
         usual = float(pattern.centre**2 - usual_noise)
         if learned < settings.min_effect:
@@ -91,11 +79,11 @@ class Thresholds:
                 settings.min_effect,
                 f"min_effect, above the level of {pattern.windows} reference windows",
             )
-        # The deviations allow for familiar values that come and go. They say nothing of novel ones, which
-        # need only outweigh the usual level on their own.
-        for_novelty = max(settings.min_effect, _NOVELTY_MARGIN * usual / settings.sensitivity)
-        if for_novelty < min(learned, novel_share**2):
-            return Level(usual, for_novelty, "values that the reference lacks")
+        if novelty and feature:
+            nulls = self._held_out.null_rates[segment, feature][usable]
+            null_change = self._null_change(nulls, usable, novelty.nulls, estimate.n_current)
+            if (lowered := self._for_novelty(feature, novelty, null_change, usual)) < learned:
+                return Level(usual, lowered, "values that the reference lacks")
         season = (
             {"day": " for this weekday", "hour": " for this hour"}[self._monitor.window]
             if pattern.seasonal
@@ -104,16 +92,41 @@ class Thresholds:
         basis = f"the usual level of {pattern.windows} reference windows{season}"
         return Level(usual, learned, f"{basis}, plus {deviations:.1f} deviations")
 
+    def _null_change(self, rates: Array, usable: Array, now: float, rows: int) -> float:
+        """How far the null rate is from its usual one; 0 while the reference's windows stray as far."""
+        # On this scale sampling noise is the same at every rate.
+        pattern = fit_pattern(np.arcsin(np.sqrt(rates)), self._reference_seasons[usable], self._season)
+        reach = self._deviations(pattern) * max(pattern.deviation, 0.5 / math.sqrt(rows))
+        unusual = abs(math.asin(math.sqrt(now)) - pattern.centre) > reach
+        return (now - math.sin(pattern.centre) ** 2) * unusual
+
+    def _deviations(self, pattern: Pattern) -> float:
+        return (
+            skewed_quantile(_ALERT_BUDGET / self._series, pattern.freedom) / self._monitor.alert.sensitivity
+        )
+
+    def _for_novelty(self, feature: str, novelty: Novelty, null_change: float, usual: float) -> float:
+        """Rows that move to a value of their own add about their share, squared, to U."""
+        settings = self._monitor.alert
+        stuck = novelty.constant and feature not in self._held_out.sometimes_constant
+        if stuck or null_change**2 + novelty.wild**2 > settings.min_effect:
+            return settings.min_effect
+        # Where every window brings categories of its own, the usual level already holds them.
+        threshold = max(settings.min_effect, _CHURN_MARGIN * usual / settings.sensitivity)
+        return threshold if novelty.new_categories**2 > threshold else math.inf
+
     def volume(self, rows_by_period: dict[int, int]) -> Volume | None:
         """On a log scale. Windows before the first with rows are from before the source began."""
         counts = np.array(list(rows_by_period.values()))
         begun = np.cumsum(counts) > 0
-        if begun.sum() < _LEAST_PER_SEASON:
+        if begun.sum() < LEAST_PER_SEASON:
             return None
-        pattern = _pattern(np.log1p(counts[begun]), self._seasons(list(rows_by_period))[begun], self._season)
+        pattern = fit_pattern(
+            np.log1p(counts[begun]), self._seasons(list(rows_by_period))[begun], self._season
+        )
         usual = math.expm1(pattern.centre)
         deviation = max(pattern.deviation, 1 / math.sqrt(usual + 1))
-        reach = _t_quantile(_ALERT_BUDGET / 2, pattern.freedom) * deviation / self._monitor.alert.sensitivity
+        reach = t_quantile(_ALERT_BUDGET / 2, pattern.freedom) * deviation / self._monitor.alert.sensitivity
         factor = max(_LEAST_VOLUME_FACTOR, math.exp(min(reach, 20)))
         return Volume(usual, (usual + 1) / factor - 1, (usual + 1) * factor)
 
@@ -133,60 +146,3 @@ class Thresholds:
         # Weekend hours stand apart once the reference holds enough of them.
         apart = len(self._held_out.periods) >= 14 * 24
         return np.array([moment.hour + 24 * (apart and moment.weekday() >= 5) for moment in moments], int)
-
-
-def _pattern(values: Array, seasons: Array, season: int) -> _Pattern:
-    """Seasons count only where they clearly explain the values; else they would just add noise."""
-    kept = _ordinary(values - np.median(values))
-    pooled = _Pattern(
-        values[kept].mean(),
-        _spread(values[kept] - values[kept].mean(), kept.sum() - 1, kept.sum()),
-        kept.sum() - 1,
-        len(values),
-        False,
-    )
-    labels, groups, counts = np.unique(seasons, return_inverse=True, return_counts=True)
-    if len(labels) < 2 or (seasons == season).sum() < 2 or len(values) < 2 * len(labels):
-        return pooled
-    medians = np.array([np.median(values[groups == group]) for group in range(len(labels))])
-    kept = _ordinary(values - medians[groups]) | (counts[groups] < _LEAST_PER_SEASON)
-    sizes = np.bincount(groups[kept], minlength=len(labels))
-    means = np.where(
-        sizes, np.bincount(groups[kept], values[kept], len(labels)) / np.maximum(sizes, 1), medians
-    )
-    residuals, freedom = (values - means[groups])[kept], kept.sum() - len(labels)
-    between = (sizes * np.square(means - values[kept].mean())).sum() / (len(labels) - 1)
-    if freedom < 4 or between <= _seasonal_ratio(freedom) * np.square(residuals).sum() / freedom:
-        return pooled
-    own = int(np.flatnonzero(labels == season)[0])
-    deviation = _spread(residuals, freedom, max(1, sizes[own]))
-    # A season that lies far out also strays more, so it is given at least the root of its share.
-    deviation *= math.sqrt(max(1.0, means[own] / max(np.median(means), means[own] / 3, 1e-300)))
-    return _Pattern(means[own], deviation, freedom, len(values), True)
-
-
-def _ordinary(residuals: Array) -> Array:
-    """Leaves out the reference's own bad windows."""
-    scale = np.quantile(np.abs(residuals), 0.75) / 1.15
-    return np.abs(residuals) <= _BAD_WINDOW_DEVIATIONS * scale
-
-
-def _spread(residuals: Array, freedom: int, averaged: int) -> float:
-    """Of a new window about a mean of `averaged` old ones."""
-    return math.sqrt(np.square(residuals).sum() / max(1, freedom) * (1 + 1 / averaged))
-
-
-def _seasonal_ratio(freedom: int) -> float:
-    """About the 0.1% point of the F distribution for seven seasons."""
-    return 3.74 + 45 / freedom
-
-
-def _t_quantile(tail: float, freedom: int) -> float:
-    """Student's t by Wallace's approximation: a deviation from few windows may be well short of the truth."""
-    z, nu = -NormalDist().inv_cdf(tail), max(freedom, 4)
-    return math.sqrt(nu * math.expm1(z**2 * (nu - 1.5) / (nu - 1) ** 2))
-
-
-def _skewed_quantile(tail: float, freedom: int) -> float:
-    """In deviations above the mean of |t|: a length along one direction, the most skewed that one can be."""
-    return (_t_quantile(tail / 2, freedom) - math.sqrt(2 / math.pi)) / math.sqrt(1 - 2 / math.pi)

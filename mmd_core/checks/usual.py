@@ -22,11 +22,13 @@ _MOST_WINDOWS = 744
 
 @dataclass(frozen=True)
 class HeldOut:
-    """For the reference's latest windows: their starts, and by segment their rows and their estimates."""
+    """For the reference's latest windows: their starts, and by segment their rows, estimates and nulls."""
 
     periods: tuple[int, ...] = ()
     rows: dict[Segment | None, Array] = field(default_factory=dict)
     estimates: dict[tuple[Segment | None, str | None], Array] = field(default_factory=dict)
+    null_rates: dict[tuple[Segment | None, str], Array] = field(default_factory=dict)
+    sometimes_constant: frozenset[str] = frozenset()
 
 
 def hold_out_windows(
@@ -48,6 +50,20 @@ def hold_out_windows(
             for segment, sums in sketches.items()
             for feature, values in _against_the_rest(method.baseline.encoding, sums).items()
         },
+        {
+            (segment, feature): counts[1:, -1] / np.maximum(sums.sizes[1:], 1)
+            for segment, sums in sketches.items()
+            for feature, counts in sums.counts.items()
+        },
+        _sometimes_constant(sketches[None]),
+    )
+
+
+def _sometimes_constant(sums: Sketch) -> frozenset[str]:
+    """Features with nearly all values at one level in two windows or more; one may have been a fault."""
+    present = {name: counts[1:, :-1] for name, counts in sums.counts.items()}
+    return frozenset(
+        name for name, counts in present.items() if (counts.max(axis=1) > 0.98 * counts.sum(axis=1)).sum() > 1
     )
 
 

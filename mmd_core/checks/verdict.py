@@ -11,6 +11,7 @@ from mmd_core.checks.config import Monitor
 from mmd_core.checks.due import Inputs
 from mmd_core.checks.explanation import Explainer, shortened
 from mmd_core.checks.messages import column_faults, column_warnings, describe_drift
+from mmd_core.checks.novelty import find_novelty
 from mmd_core.checks.results import (
     DRIFT,
     INSUFFICIENT_DATA,
@@ -110,14 +111,16 @@ def _segment_result(
 ) -> SegmentResult:
     test, label = found.tests[segment], segment.label if segment else None
     rows = (found.reference.rows_in(segment), found.current.rows_in(segment))
-    if isinstance(test, str) or adjusted is None:
+    if isinstance(test, str) or adjusted is None or found.baseline is None:
         return SegmentResult(segment, INSUFFICIENT_DATA if rows[1] else NO_DATA, rows, str(test))
     features = []
     for name, own in test.analysis.features.items():
         p_adjusted = adjusted.features[label, name]
         drifted = p_adjusted <= monitor.alpha
         change = explainers[name].change(own, whole=segment is None) if drifted else None
-        level = thresholds.level(segment, name, own.trend, explainers[name].novel_share(own))
+        quantiles = found.current.quantiles.get(name) if segment is None else None
+        novelty = find_novelty(found.baseline.encoding.scales[name], own, quantiles)
+        level = thresholds.level(segment, name, own.trend, novelty)
         features.append(FeatureDrift(name, own.trend, own.scores.p_value, p_adjusted, drifted, level, change))
     # Strong changes tie at the smallest p-value, so how unusual or how large they are settles their order.
     features.sort(key=lambda own: (-own.alert * own.excess, own.p_adjusted, own.p_value, -own.trend.mmd2))

@@ -50,6 +50,38 @@ def test_new_categories_alert_unless_every_day_brings_some(project):
     assert (check["status"], check["alert"]) == ("drift", False)
 
 
+@pytest.mark.parametrize(
+    ("price", "words"),
+    [
+        (pl.lit(10.0), "stuck at 10"),
+        (pl.when(pl.col("items") > 1).then("price"), "nulls 0% →"),
+        (pl.when(pl.col("items") > 1).then("price").otherwise(-999), "values <"),
+    ],
+)
+def test_broken_values_alert_however_much_days_differ(project, price, words):
+    for number in range(7):
+        project.fill([number], price=pl.col("price") + 4 * (number - 3))
+    assert not project.check(rows_on(7, price=pl.col("price") + 8))["alert"]
+    check = project.check(rows_on(7, price=price))
+    assert check["alert"] and words in check["message"]
+
+
+def test_null_rates_are_judged_by_their_own_history(project):
+    def gaps(number, share):
+        kept = pl.int_range(pl.len()) >= share * pl.len()
+        return rows_on(number, 400, price=pl.when(kept).then(pl.col("price") + 3 * (number % 3)))
+
+    project.write("reference", pl.concat(gaps(number, 0.05 + 0.03 * (number % 4)) for number in range(28)))
+    project.configure(reference=FOUR_WEEKS, features=["price"], method="sketch")
+    assert [project.check(gaps(28, share), 28)["alert"] for share in (0.16, 0.4)] == [False, True]
+
+
+def test_a_feature_that_is_constant_every_day_is_not_stuck(project):
+    for number in range(8):
+        project.fill([number], holiday=pl.lit(number % 2))
+    assert not project.configure(features=["holiday"]).run(7).alerts
+
+
 def test_sensitivity_moves_the_threshold(project):
     project.write("all", pl.concat(wandering(number) for number in range(29)))
     thresholds = []

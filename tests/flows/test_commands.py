@@ -68,7 +68,7 @@ def test_compare_prints_json_or_a_table(project, cli):
     rows_on(1, 300, price=pl.col("price") + 2).write_csv(current := project.folder / "b.csv", separator=";")
     found = json.loads(cli("compare", reference, current, "--json").stdout)
     assert found["mmd2"] > 0 and found["p_value"] == 0.001
-    assert [(own["feature"], own["drifted"]) for own in found["features"]][0] == ("price", True)
+    assert found["features"][0].items() >= {"feature": "price", "drifted": True}.items()
     assert found["left_out"] == {"at": "a timestamp"}
     assert cli("compare", reference, current).stdout.startswith("Drift: price: median")
 

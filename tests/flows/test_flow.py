@@ -79,7 +79,9 @@ def test_a_subflow_has_named_tasks_and_a_summary_and_survives_a_failed_window(pr
     failed = project.sql("SELECT status = 'failed' FROM checks ORDER BY window_start")
     assert failed.rows() == [(False,), (True,), (False,)]
     run_id = project.one("FROM runs")["flow_run_id"]
-    (summary,) = (own["data"] for own in from_server("artifacts") if own["flow_run_id"] == run_id)
+    (summary,) = (
+        own["data"] for own in from_server("artifacts") if own["key"] and own["flow_run_id"] == run_id
+    )
     assert "2024-01-09" in summary and "<b>" not in summary
     deadline = time.monotonic() + 60
     wanted = "test: <b>shop</b> 2024-01-10 shop=south"

@@ -44,15 +44,17 @@ def run(
 
 def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummary":
     from mmd_core.checks.config_file import load_config
-    from mmd_flows.running import run_checks
+    from mmd_flows.running import progress_listener, run_checks
 
     # A mistake in the config is told before the wait for Prefect.
     config = load_config(path)
     config.select(request.monitor)
     with progress_bar() as progress:
-        summary = (
-            run_checks(config, request, progress=progress) if direct else _run_flow(path, request, progress)
-        )
+        listening = progress_listener.set(progress)
+        try:
+            summary = run_checks(config, request) if direct else _run_flow(path, request, progress)
+        finally:
+            progress_listener.reset(listening)
     _print_summary(summary)
     return summary
 
@@ -61,9 +63,8 @@ def _run_flow(path: Path, request: "Request", progress: "Progress") -> "RunSumma
     # Prefect would print every task's state and every error's traceback. Its server still gets them.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     progress("starting Prefect", 0, 0)
-    from mmd_flows.flow import ChecksFailedError, drift_check, progress_listener
+    from mmd_flows.flow import ChecksFailedError, drift_check
 
-    progress_listener.set(progress)
     first, through = request.days or (None, None)
     try:
         return drift_check(str(path.absolute()), request.monitor, first, through, request.force)
