@@ -164,8 +164,17 @@ def bike(path: Path) -> dict[str, Rows]:
     }
 
 
+def simulated_column(kind: int, latent: np.ndarray, random: np.random.Generator) -> pl.Series:
+    if kind == 2:
+        missing = random.random(len(latent)) < 0.05 * random.lognormal(0, 0.3)
+        return pl.Series(np.where(missing, np.nan, latent), nan_to_null=True)
+    if kind == 4:
+        return pl.Series(np.array(list("abcde"))[np.digitize(latent, [-1, 0, 0.5, 1.5])])
+    return pl.Series(np.exp(latent) if kind == 3 else latent)
+
+
 def simulated_days(width: int, first: date, count: int) -> pl.DataFrame:
-    """Normal, lognormal and categorical features. Each moves by weekday and by day, partly all together."""
+    """Normal, partly null, lognormal and categorical features that move by weekday and by day."""
     random = np.random.default_rng([SEED, width])
     weekdays = random.normal(0, 0.1, (7, width))
     weekdays[5:] += random.normal(0, 0.3, width)
@@ -175,13 +184,9 @@ def simulated_days(width: int, first: date, count: int) -> pl.DataFrame:
         rows = round((300 if day.weekday() >= 5 else 500) * random.lognormal(0, 0.1))
         centres = weekdays[day.weekday()] + random.normal(0, 0.1, width) + loadings * random.normal()
         latent = centres + random.lognormal(0, 0.05, width) * random.standard_normal((rows, width))
-        columns = {}
-        for index, values in enumerate(latent.T):
-            kind = index % 5
-            column = pl.Series(np.digitize(values, [-1, 0, 0.5, 1.5]) if kind == 4 else values)
-            columns[f"x{index}"] = (
-                "c" + column.cast(pl.String) if kind == 4 else column.exp() if kind == 3 else column
-            )
+        columns = {
+            f"x{index}": simulated_column(index % 5, values, random) for index, values in enumerate(latent.T)
+        }
         frames.append(pl.DataFrame(columns).with_columns(at=day))
     return pl.concat(frames)
 

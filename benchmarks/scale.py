@@ -76,8 +76,8 @@ def one_window(folder: Path, label: str, *flags: str, **environment: str) -> Row
     cost = timed(folder, "run", "monitor.toml", "--date", WINDOW, "--force", *flags, **environment)
     with duckdb.connect(folder / "drift.duckdb", read_only=True) as connection:
         found = connection.sql(
-            "SELECT method, checks.p_value, feature, p_adjusted FROM checks JOIN feature_drift USING (check_id) "
-            "WHERE rank = 1"
+            "SELECT method, checks.p_value, feature, p_adjusted FROM checks "
+            "JOIN feature_drift USING (check_id) WHERE rank = 1"
         ).fetchall()[0]
     result = dict(zip(("Method", "p", "First feature", "Its adjusted p"), found, strict=True))
     return {"Run": label, **costs(cost), **result}

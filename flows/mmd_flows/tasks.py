@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -85,7 +85,7 @@ def _is_transient(task: Any, task_run: Any, state: State[Any]) -> bool:
 def _task(name: str) -> Task[Any, Any]:
     return task(
         name=name,
-        task_run_name=_run_name,
+        task_run_name=cast(Any, _run_name),
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=len(RETRY_DELAYS_SECONDS),

@@ -55,10 +55,10 @@ def type_family(dtype: pl.DataType) -> str:
 
 def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted:
     """A column that is gone, or cannot be read as the feature, counts as missing in every row."""
-    if feature.name not in frame.columns:
+    if (column := frame.get_column(feature.name, default=None)) is None:
         return _all_missing(feature, frame.height, MISSING_COLUMN)
     # Polars would read a name such as ^a.*$ as a pattern.
-    values = frame[feature.name].alias("")
+    values = column.alias("")
     family = type_family(values.dtype)
     if values.null_count() == len(values):
         return _all_missing(feature, len(values), None)

@@ -114,7 +114,11 @@ def survey(
 
 def _usual_values(name: str, frames: Sequence[pl.DataFrame]) -> tuple[pl.Series, list[int]]:
     """The column from those frames that hold it in its commonest family of types."""
-    holders = {index: frame[name].alias("") for index, frame in enumerate(frames) if name in frame.columns}
+    holders = {
+        index: values.alias("")
+        for index, frame in enumerate(frames)
+        if (values := frame.get_column(name, default=None)) is not None
+    }
     kinds = {
         index: str(values.dtype)
         if type_family(values.dtype) in ("time", "other")
@@ -172,8 +176,8 @@ def _not_a_feature(name: str, values: pl.Series, is_id: bool, periods: pl.Series
     if periods is not None:
         if "".join(name_words(name)).replace("dayofweek", "dow") in _CALENDAR_NAMES and distinct <= 53:
             return "a part of the date"
-        pairs = pl.DataFrame([periods.alias("period"), values.alias("value")]).n_unique()
-        if distinct > 1 and pairs == periods.n_unique() <= len(values) / 4:
+        pairs, windows = pl.DataFrame([periods.alias("period"), values.alias("value")]), periods.n_unique()
+        if 1 < distinct <= windows <= len(values) / 4 and pairs.n_unique() == windows:
             return "one value per window, so it describes the window and not its rows"
     return None
 

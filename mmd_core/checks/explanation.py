@@ -146,7 +146,15 @@ class Explainer:
             high += 1
         # Smoothing spreads a sharp change over levels that had no part in it.
         gaining = low + np.flatnonzero(gain[low : high + 1] > gain[low : high + 1].max() / 8)
-        return self._region(shares, list(range(gaining[0], gaining[-1] + 1)))
+        low, high = int(gaining[0]), int(gaining[-1])
+        # A range that stops just short of the last few rows reads better with that end open.
+        rows = shares[:, :-1].sum(axis=0)
+        few = rows[low : high + 1].sum() / 50 * (high > low)
+        low, high = (
+            0 if rows[:low].sum() < few else low,
+            len(rows) - 1 if rows[high + 1 :].sum() < few else high,
+        )
+        return self._region(shares, list(range(low, high + 1)))
 
     def _histogram(self, shares: Array) -> list[Region]:
         weight = shares[:, :-1].mean(axis=0)

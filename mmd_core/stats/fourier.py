@@ -30,16 +30,17 @@ def feature_sums(
 ) -> tuple[Array, Array, Array]:
     """For rows in order of their cell: the cells, their sums of features by kernel, and of k(row, row)."""
     kernel = space.kernels[space.trend]
-    offsets = centred(points, np.array(space.origin), kernel)
+    origin = np.array(space.origin)
     present, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
     if isinstance(kernel, Linear):
+        offsets = centred(points, origin, kernel)
         lengths = np.einsum("ij,ij->i", offsets, offsets)
         return present, np.add.reduceat(offsets, firsts)[None], np.add.reduceat(lengths, firsts)
 
     count = feature_count(space) // 2
-    live = offsets.any(axis=0)
+    live = points.any(axis=0) | (origin != 0)
     frequencies = _frequencies(points.shape[1], count, isinstance(kernel, Laplace), seed)[live]
-    near = np.clip(offsets[:, live], -1e4, 1e4).astype(np.float32)
+    near = centred(points[:, live], origin[live], kernel, 1e4).astype(np.float32)
     sums = np.zeros((n_kernels, 2, len(present), count))
     for top in range(0, len(near), _BLOCK_ROWS):
         block_cells, summing = cell_indicator(cells[top : top + _BLOCK_ROWS])

@@ -80,12 +80,13 @@ def cell_indicator(cells: Array) -> tuple[Array, Array]:
     return distinct, (distinct[:, None] == cells).astype(np.float64)
 
 
-def centred(values: Array, origin: Array, kernel: Kernel) -> Array:
+def centred(values: Array, origin: Array, kernel: Kernel, farthest: float = 1e100) -> Array:
     """Offsets from the origin, in bandwidths, kept small enough that their squares stay finite."""
     with np.errstate(over="ignore"):
         offsets = values - origin
         if not isinstance(kernel, Linear):
-            return np.clip(offsets / kernel.bandwidth, -1e100, 1e100)
+            offsets /= kernel.bandwidth
+            return np.clip(offsets, -farthest, farthest, out=offsets)
     if np.abs(offsets).max(initial=0) > 1e60:
         raise DataError("Values past 1e60 overflow a linear kernel. Rescale them or use a Gaussian kernel.")
     return offsets

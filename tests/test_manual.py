@@ -1,0 +1,91 @@
+"""The commands, configs and SQL of the pages that no other test runs."""
+
+import doctest
+import re
+import shlex
+from dataclasses import fields
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from mmd_core import Limits
+from mmd_core.checks.config import AlertSettings, Monitor, Runner
+from mmd_core.checks.config_file import load_config
+from mmd_flows.cli.app import COMMANDS
+from projects import day, rows_on
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    found = re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+    assert found
+    return found
+
+
+def run_commands(name, cli):
+    """`demo`, `serve` and the flow behind `run` have tests of their own."""
+    lines = [line for block in blocks(name, "sh") for line in block.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("mmd-monitor ")]
+    outputs = []
+    for arguments in commands:
+        if arguments[0] not in ("demo", "serve"):
+            result = cli(*arguments, *["--direct"] * (arguments[0] == "run"))
+            assert result.exit_code == 0, (arguments, result.output)
+            outputs.append(result.stdout)
+    assert outputs
+    return "".join(outputs)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+def test_a_reader_gets_from_a_folder_to_an_alert(project, cli, monkeypatch, name):
+    monkeypatch.chdir(project.folder)
+    project.config.unlink()
+    for number in range(10):
+        project.write(f"orders/{day(number)}", rows_on(number, 60, price=pl.col("price") + 9 * (number == 9)))
+    assert "price: median" in run_commands(name, cli)
+    text = project.config.read_text()
+    for line in blocks("docs/tutorial.md", "toml")[0].splitlines():
+        text = text.replace(f"# {line}", line)
+    project.config.write_text(text)
+    (monitor,) = load_config(project.config).monitors
+    assert (monitor.schedule, monitor.alert.notify) == ("0 6 * * *", ("SLACK_URL",))
+
+
+def test_the_reference_pages_examples_run(project, cli, monkeypatch):
+    monkeypatch.chdir(project.fill(range(8)).fill([8], colour=pl.lit("blue")).folder)
+    project.config.write_text(blocks("docs/config.md", "toml")[0])
+    assert "2 recorded" in run_commands("docs/commands.md", cli)
+    for statement in blocks("docs/alerts.md", "sql") + blocks("README.md", "sql"):
+        assert project.sql(statement).height
+    project.config.write_text(blocks("docs/scaling.md", "toml")[0] + project.configure().config.read_text())
+    assert load_config(project.config).runner.kind == "dask"
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/commands.md"])
+def test_the_python_examples_hold(name):
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(name, "pycon")), {}, name, None, 0)
+    assert doctest.DocTestRunner().run(examples).failed == 0
+
+
+def test_every_key_limit_and_command_is_documented():
+    keys = {*Monitor.model_fields, *AlertSettings.model_fields, *Runner.model_fields} - {"alert"}
+    assert not [key for key in keys if f"`{key}`" not in page("docs/config.md")]
+    assert all(f"| `{own.name}` | {own.default:,} |" in page("docs/config.md") for own in fields(Limits))
+    assert all(f"`{command.__name__}`" in page("docs/commands.md") for command in COMMANDS)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(path)):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", page(linked), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
