@@ -3,7 +3,8 @@ UV := .tools/bin/uv
 
 .PHONY: demo test lint environment
 
-demo: environment
+demo: $(UV)
+	$(UV) sync --quiet --frozen --python $(PYTHON) --no-dev --inexact
 	.venv/bin/mmd-monitor demo
 
 test: environment
@@ -16,7 +17,7 @@ lint: environment
 	.venv/bin/lint-imports
 
 environment: $(UV)
-	$(UV) sync --quiet --frozen --python $(PYTHON)
+	$(UV) sync --quiet --frozen --python $(PYTHON) --inexact
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -107,16 +107,26 @@ def _cause(error: duckdb.Error) -> str:
     return " ".join(str(error).partition("\n\nLINE")[0].split())
 
 
-def _table_query(connection: duckdb.DuckDBPyConnection, path: str, table: str) -> str:
+def table_names(path: str) -> list[str]:
+    with _connect(str(Path(path).expanduser().absolute()), None) as connection:
+        return list(_tables(connection))
+
+
+def _tables(connection: duckdb.DuckDBPyConnection) -> dict[str, tuple[str, ...]]:
+    """Each table's and view's catalog, schema and name, under its shortest name."""
     tables = connection.execute(
         "SELECT table_catalog, table_schema, table_name FROM information_schema.tables "
         "WHERE table_catalog = current_database() ORDER BY table_schema <> 'main', table_schema, table_name"
     ).fetchall()
+    return {names[2] if names[1] == "main" else ".".join(names[1:]): names for names in tables}
+
+
+def _table_query(connection: duckdb.DuckDBPyConnection, path: str, table: str) -> str:
+    known = _tables(connection)
     for depth in (1, 2, 3):
-        for names in tables:
+        for names in known.values():
             if table.lower() in (".".join(names[-depth:]).lower(), quote(*names[-depth:]).lower()):
                 return f"SELECT * FROM {quote(*names)}"
-    known = [name if schema == "main" else f"{schema}.{name}" for _, schema, name in tables]
     raise ConfigError(f"{path} has no table {table!r}. {suggest(table, known) if known else 'It is empty.'}")
 
 

@@ -170,6 +170,6 @@ def _comparison(
         rows_current=now.rows,
         features=pl.DataFrame(rows, schema=_FEATURE_COLUMNS),
         left_out=found.left_out,
-        warnings=(*result.warnings, *doubts, *column_warnings(before, now)),
+        warnings=(*doubts, *result.warnings, *column_warnings(before, now)),
         test=result,
     )

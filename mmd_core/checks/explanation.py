@@ -150,10 +150,8 @@ class Explainer:
         # A range that stops just short of the last few rows reads better with that end open.
         rows = shares[:, :-1].sum(axis=0)
         few = rows[low : high + 1].sum() / 50 * (high > low)
-        low, high = (
-            0 if rows[:low].sum() < few else low,
-            len(rows) - 1 if rows[high + 1 :].sum() < few else high,
-        )
+        low = 0 if rows[:low].sum() < few else low
+        high = len(rows) - 1 if rows[high + 1 :].sum() < few else high
         return self._region(shares, list(range(low, high + 1)))
 
     def _histogram(self, shares: Array) -> list[Region]:

@@ -53,7 +53,10 @@ def lay_groundwork(
             else tuple(stretch for stretch in fixed if stretch.period != window.span[0])
             for window in windows
         }
-        census = take_census(plan.parts, own, runner, name)
+        counted = set(own)
+        for window in windows if fixed == EVERYTHING else ():
+            counted.update(plan.volume_reference(window, fixed))
+        census = take_census(plan.parts, tuple(sorted(counted)), runner, name)
         reference_census, fitting = (
             take_census(plan.reference_parts, fixed, runner, f"{name} reference"),
             fixed,

@@ -8,7 +8,7 @@ from itertools import islice
 
 from mmd_core.batches.memo import forget
 from mmd_core.batches.tallies import Segment, enforce_segments
-from mmd_core.batches.windows import Window, from_micros
+from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline, fit_baseline
 from mmd_core.checks.due import History, Inputs, cause_of
 from mmd_core.checks.groundwork import Groundwork, lay_groundwork
@@ -218,13 +218,7 @@ class Pipeline:
             self._held_out[reference.key] = hold_out_windows(
                 self._method, reference, segments, self._runner, self._monitor.name
             )
-        # A reference period may cut its first and last window short.
-        ends = (
-            {*reference.stretches[:1], *reference.stretches[-1:]}
-            if not self._monitor.reference.source
-            else set()
-        )
-        cut_short = {own for own in ends if own[:2] != self._plan.calendar.at(from_micros(own.period)).span}
+        census = ground.census if self._monitor.reference.source else ground.reference_census
         found = Findings(
             window=job.window,
             cause=job.cause,
@@ -232,10 +226,9 @@ class Pipeline:
             features=ground.reading.features,
             reference=job.reference.tally,
             current=job.current.tally,
-            reference_rows_by_period={
-                own.period: ground.reference_census.rows[own]
-                for own in reference.stretches
-                if own not in cut_short
+            usual_rows_by_period={
+                own.period: census.rows[own]
+                for own in self._plan.volume_reference(job.window, reference.stretches)
             },
             untimed_rows=ground.census.untimed_rows,
             baseline=self._method.baseline if self._method else None,

@@ -11,13 +11,14 @@ from mmd_core.batches.columns import Feature
 from mmd_core.batches.selections import EVERYTHING, Stretch, Stretches, overlapping, place_in, spans_of
 from mmd_core.batches.sources import TIME, Part, list_parts, read_part
 from mmd_core.batches.survey import Survey, is_named_like_id, resolve_names, survey
-from mmd_core.batches.windows import Calendar, Window, to_micros
+from mmd_core.batches.windows import Calendar, Window, from_micros, to_micros
 from mmd_core.checks.config import Monitor
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
 from mmd_core.stats.arrays import spread_out
 
 _SURVEY_VALUES, _SURVEY_ROWS, _SURVEY_PARTS = 4_000_000, 60_000, 64
+_VOLUME_WINDOWS = {"hour": 14 * 24, "day": 28, "week": 12, "month": 12}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,16 @@ class Plan:
         local = self.calendar.local(window.start + (window.end - window.start) / 2)
         moments = (local - timedelta(weeks=weeks) for weeks in range(count, 0, -1))
         return stretches_of([self.calendar.at(moment) for moment in moments])
+
+    def volume_reference(self, window: Window, reference: Stretches) -> Stretches:
+        """The windows whose row counts are usual for `window`. With a training set, the recent ones."""
+        if reference == EVERYTHING:
+            count = _VOLUME_WINDOWS[self.monitor.window]
+            return stretches_of(self.calendar.ending_with(self.calendar.before(window), count))
+        # A reference period may cut its first and last window short.
+        ends = {*reference[:1], *reference[-1:]}
+        cut_short = {own for own in ends if own[:2] != self.calendar.at(from_micros(own.period)).span}
+        return tuple(own for own in reference if own not in cut_short)
 
     def reading(self, features: tuple[Feature, ...], known_columns: tuple[str, ...]) -> Reading:
         monitor = self.monitor

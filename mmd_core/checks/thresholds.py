@@ -116,9 +116,9 @@ class Thresholds:
         return threshold if novelty.new_categories**2 > threshold else math.inf
 
     def volume(self, rows_by_period: dict[int, int]) -> Volume | None:
-        """On a log scale. Windows before the first with rows are from before the source began."""
+        """On a log scale. Empty windows at either end are from before the source began, or an outage."""
         counts = np.array(list(rows_by_period.values()))
-        begun = np.cumsum(counts) > 0
+        begun = (np.cumsum(counts) > 0) & (np.cumsum(counts[::-1])[::-1] > 0)
         if begun.sum() < LEAST_PER_SEASON:
             return None
         pattern = fit_pattern(

@@ -39,7 +39,7 @@ class Findings:
     features: tuple[Feature, ...]
     reference: Tally
     current: Tally
-    reference_rows_by_period: dict[int, int]
+    usual_rows_by_period: dict[int, int]
     untimed_rows: int
     baseline: Baseline | None
     held_out: HeldOut
@@ -64,7 +64,7 @@ def conclude(monitor: Monitor, found: Findings) -> Check:
     if whole.tested and adjusted:
         status = DRIFT if adjusted.p_value <= monitor.alpha else NO_DRIFT_DETECTED
 
-    volume = thresholds.volume(found.reference_rows_by_period)
+    volume = thresholds.volume(found.usual_rows_by_period)
     causes = column_faults(found.features, found.current) + _volume_faults(
         monitor, found, volume, segments, thresholds
     )

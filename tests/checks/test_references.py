@@ -20,6 +20,17 @@ def test_a_training_set_needs_no_times_and_falls_back_on_min_effect(project):
     assert (check["status"], check["alert"]) == ("drift", False)
 
 
+def test_with_a_training_set_recent_windows_give_the_usual_row_count(project):
+    rows_on(0, 600, seed=1).drop("at").write_parquet(project.folder / "train.parquet")
+    check = project.fill().configure(reference={"source": "train.parquet"}).check(rows_on(7, 40))
+    assert check["message"] == "Rows collapsed to 40; a usual window has 150."
+
+
+def test_a_long_outage_never_becomes_usual(project):
+    results = project.fill(range(10)).configure(reference={"trailing": 10}).run(10, 24).results
+    assert [own.alert for own in results] == [True] * 15
+
+
 def test_a_trailing_reference_moves_and_keeps_its_kernel(project):
     project.fill(range(6)).fill(range(6, 12), price=pl.col("price") + 4).configure(reference={"trailing": 5})
     for number in range(5, 12):

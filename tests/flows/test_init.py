@@ -63,13 +63,17 @@ def test_the_window_suits_the_data(project, initialised, count, rows, window):
     assert initialised(project.write("all", days(count, rows)))[0]["window"] == window
 
 
-def test_a_database_and_a_hive_key(project, initialised):
+def test_a_database_and_a_hive_key(project, cli, initialised):
     for number in range(9):
         project.write(f"date={day(number)}/part-0", rows_on(number).drop("at"))
     assert initialised(project.data)[0]["time_column"] == "date"
     with duckdb.connect(project.folder / "shop.duckdb") as connection:
         connection.execute("CREATE TABLE orders AS FROM read_parquet(?)", [f"{project.data}/*/*"])
-    assert initialised(project.folder / "shop.duckdb", "--table", "orders", "--force")[0]["name"] == "orders"
+    assert initialised(project.folder / "shop.duckdb", "--force")[0]["name"] == "orders"
+    with duckdb.connect(project.folder / "shop.duckdb") as connection:
+        connection.execute("CREATE VIEW dear AS FROM orders WHERE price > 8")
+    result = cli("init", project.folder / "shop.duckdb", "--out", project.folder / "other.toml")
+    assert "dear, orders. Choose with --table" in result.stderr
 
 
 def test_an_ambiguous_csv_names_the_flag_that_settles_it(project, cli, initialised):

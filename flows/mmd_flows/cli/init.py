@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmd_core.errors import ConfigError
+from mmd_core.errors import ConfigError, listing
 from mmd_flows.cli import csv_flags
 from mmd_flows.cli.terminal import log, print_table, say
 
@@ -92,8 +92,15 @@ def _source(path: str, table: str | None, query: str | None) -> str | dict[str, 
         return path
     if table is None and query is None and Path(path).is_dir():  # Hive keeps a database in NAME.db/
         return path
-    if bool(table) == bool(query):
-        raise ConfigError("A DuckDB source needs either --table NAME or --query SQL.")
+    if table and query:
+        raise ConfigError("Give --table NAME or --query SQL, not both.")
+    if not table and not query:
+        from mmd_core.batches.database import table_names
+
+        if len(names := table_names(path)) != 1:
+            found = f"the tables {listing(names, 20)}" if names else "no table"
+            raise ConfigError(f"{path} has {found}. Choose with --table NAME or --query SQL.")
+        (table,) = names
     return {"duckdb": path, "table": table or None, "query": query or None}
 
 

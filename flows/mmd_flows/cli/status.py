@@ -58,7 +58,7 @@ def _notes(state: "MonitorStatus") -> Iterator[str]:
         yield f"Incident since {incident['first_date']}, still going: {incident['message']}"
     if late := state.overdue_windows:
         span = ", ".join(late) if len(late) <= _LISTED else f"{len(late):,} windows, {late[0]} to {late[-1]}"
-        yield f"Overdue: {span}. `mmd-monitor run` catches up; --from and --through fill a gap."
+        yield f"Overdue: {span}. `mmd-monitor run` catches up with the data; --from and --through fill a gap."
     for failure in state.failed_windows[-_LISTED:]:
         standing = " (its earlier result stands)" if failure["has_result"] else ""
         yield f"Failed: {failure['window_label']}{standing}: {failure['message']}"
