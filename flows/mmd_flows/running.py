@@ -5,7 +5,7 @@ import platform
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -13,7 +13,6 @@ from uuid import uuid4
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.batches.sources import time_range
 from mmd_core.batches.windows import Window
 from mmd_core.checks.config import Config, Monitor
 from mmd_core.checks.due import History, due_windows, named_windows
@@ -21,7 +20,7 @@ from mmd_core.checks.pipeline import Pipeline
 from mmd_core.checks.plan import open_plan
 from mmd_core.checks.results import FAILED, Check
 from mmd_core.checks.settings import METHOD_VERSION
-from mmd_core.checks.steps import Step, StepRunner, run_directly, run_one
+from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, run_directly, run_one
 from mmd_core.errors import MonitorError, WarehouseError, listing
 from mmd_core.stats.threads import use_threads
 from mmd_flows.notifications import Emit, announce
@@ -136,8 +135,8 @@ class _Run:
             self._check(monitor, named, earlier)
         except WarehouseError:
             raise
-        except MonitorError as error:
-            self.summary.errors[monitor.name] = error
+        except Exception as cause:
+            error = self.summary.errors[monitor.name] = as_monitor_error(cause)
             row = {"run_id": self.summary.run_id, "monitor": monitor.name, "recorded_at": datetime.now(UTC)}
             self._warehouse.commit({"run_errors": [row | {"error": str(error)}]})
 
@@ -145,7 +144,7 @@ class _Run:
         limits, history = self._config.limits, read_history(earlier, monitor)
         plan = run_one(self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits)))
         if self._request.catch_up or not self._request.days:
-            find_range = Step("find time range", monitor.name, partial(time_range, plan.parts))
+            find_range = Step("find time range", monitor.name, partial(plan.data_range, self._now))
             due, notices = due_windows(
                 monitor, history, self._now, partial(run_one, self._runner, find_range), limits
             )
@@ -153,6 +152,10 @@ class _Run:
             self.summary.notices += [f"{monitor.name}: {notice}" for notice in notices]
         if not windows:
             return
+        windows = [
+            replace(own, label=history[own.label].label) if own.label in history else own for own in windows
+        ]
+        history = {own.label: own for own in history.values()}
         pipeline = Pipeline(
             plan, self._runner, self._now, history, kept_baseline(earlier, monitor), force=self._request.force
         )

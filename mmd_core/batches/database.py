@@ -12,7 +12,7 @@ import pyarrow as pa
 from mmd_core.batches.database_sql import Column, flat_columns, quote, time_filter
 from mmd_core.batches.frames import from_arrow, require_distinct
 from mmd_core.batches.options import DuckDBSource, TimeOptions
-from mmd_core.batches.parts import TIME, Part, Span, chunk_rows, within
+from mmd_core.batches.parts import TIME, Part, Span, chunk_rows
 from mmd_core.batches.storage import reading
 from mmd_core.batches.time_bounds import NO_TIMES, UNKNOWN, Bounds, from_extremes
 from mmd_core.batches.times import to_utc
@@ -30,12 +30,6 @@ class DatabaseReader:
     schema: dict[str, pl.DataType]
     list_lengths: dict[str, int]
     time: TimeOptions | None
-
-    def count(self, spans: Sequence[Span] | None) -> int:
-        if self.time:
-            return sum(within(chunk, spans, False).height for chunk in self.chunks((), spans, False))
-        with _connect(self.path, None) as connection:
-            return connection.sql(self.query).count("*").fetchall()[0][0]
 
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool

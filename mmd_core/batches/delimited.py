@@ -46,10 +46,16 @@ def read_delimited(path: Path, csv: CsvOptions, as_text: Collection[str] = ()) -
     marks = {evident_mark(column.head(1000), csv) for column in text if column.name not in as_text} - {None}
     usual_mark = marks.pop() if len(marks) == 1 else None
     columns = [
-        present_categories(column, csv) if column.name in as_text else _typed(column, csv, usual_mark)
-        for column in text
+        _codes(column, csv) if column.name in as_text else _typed(column, csv, usual_mark) for column in text
     ]
     return pl.DataFrame(dict(zip(text.columns, columns, strict=True)))
+
+
+def _codes(column: pl.Series, csv: CsvOptions) -> pl.Series:
+    """As typed, but for what is the writer's doing: True for true, and pandas' 7.0 for 7 beside a null."""
+    text = present_categories(column, csv).str.replace(r"^(0|-?[1-9]\d*)\.0$", "$1")
+    lower = text.str.to_lowercase()
+    return lower if lower.is_in(["true", "false"]).all() else text
 
 
 def _copy_rows(path: Path, copy: Path, csv: CsvOptions) -> Layout:

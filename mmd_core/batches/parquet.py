@@ -41,9 +41,6 @@ class ParquetReader:
     groups: tuple[RowGroup, ...]
     time: TimeOptions | None
 
-    def count(self, spans: Sequence[Span] | None) -> int:
-        return sum(group.rows for group in self.groups if group.meets(spans))
-
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool
     ) -> Iterator[pl.DataFrame]:

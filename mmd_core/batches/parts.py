@@ -49,9 +49,6 @@ class Reader(Protocol):
     ) -> Iterator[pl.DataFrame]:
         """The columns, and TIME if the rows hold it. Rows outside the spans may be among them."""
 
-    def count(self, spans: Sequence[Span] | None) -> int:
-        """An upper bound on the rows within the spans."""
-
 
 @dataclass(frozen=True)
 class Part:

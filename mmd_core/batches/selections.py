@@ -7,7 +7,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from mmd_core.batches.batch import Batch, Reading, concatenate, empty_batch, to_batch
+from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading, concatenate, empty_batch, to_batch
+from mmd_core.batches.columns import MISSING_COLUMN
 from mmd_core.batches.memo import remembered
 from mmd_core.batches.sources import TIME, Part, Span, read_part
 from mmd_core.errors import DataError
@@ -150,7 +151,14 @@ def _read(part: Part, reading: Reading, stretches: Stretches) -> Iterator[Batch]
     for frame in read_part(part, reading.columns, spans_of(stretches)):
         if frame.height:
             times = frame[TIME].to_numpy() if TIME in frame.columns else np.zeros(frame.height, np.int64)
-            yield to_batch(frame, reading, times, periods[place_in(stretches, times)], list(part.schema))
+            own = periods[place_in(stretches, times)]
+            batch = to_batch(frame, reading, times, own, list(part.schema))
+            if all(note.found in (MISSING_COLUMN, NEW_COLUMN) for note in batch.notes):
+                yield batch
+                continue
+            # One odd value is a fault of its own window, and not of all that were read with it.
+            for rows in map(np.flatnonzero, (own == period for period in np.unique(own))):
+                yield to_batch(frame[rows], reading, times[rows], own[rows], list(part.schema))
 
 
 def _read_whole(extract: Extract) -> tuple[Batch, list[tuple[Part, str]]]:

@@ -17,7 +17,6 @@ __all__ = [
     "TIME",
     "Part",
     "Span",
-    "count_rows",
     "flatten",
     "list_parts",
     "read_part",
@@ -82,11 +81,6 @@ def time_range(parts: Iterable[Part]) -> tuple[int, int] | None:
         if first is not None and last is not None:
             found = (min(first, found[0]), max(last, found[1])) if found else (first, last)
     return found
-
-
-def count_rows(parts: Iterable[Part], spans: Sequence[Span] | None) -> int:
-    """An upper bound on the healthy parts' rows within the spans. It is exact for DuckDB and CSV."""
-    return sum(part.reader.count(spans) for part in parts if part.reader and _may_hold(part, spans))
 
 
 def read_table(path: str | Path, csv: CsvOptions, as_text: Collection[str] = ()) -> pl.DataFrame:

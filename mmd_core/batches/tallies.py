@@ -98,7 +98,8 @@ def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
         codes, counts = np.unique(batch.groups[column], return_counts=True)
         enforce_segments(len(segments) + len(codes), limits)
         for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
-            segments[Segment(column, batch.names.get(code, NULL_SEGMENT), code)] = count
+            value = batch.names.get(code, NULL_SEGMENT)
+            segments[Segment(column, repr(value) if code and value == NULL_SEGMENT else value, code)] = count
     return Tally(
         len(batch),
         int(batch.hashes.sum()),

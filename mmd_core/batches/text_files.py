@@ -13,7 +13,7 @@ from pyarrow import fs
 from mmd_core.batches.delimited import read_delimited
 from mmd_core.batches.files import DataFile
 from mmd_core.batches.options import CsvOptions, TimeOptions
-from mmd_core.batches.parts import TIME, Part, Span, chunk_rows, within
+from mmd_core.batches.parts import TIME, Part, Span, chunk_rows
 from mmd_core.batches.storage import S3, locate, reading
 from mmd_core.batches.time_bounds import UNKNOWN, bounds_of
 from mmd_core.batches.times import to_utc
@@ -33,9 +33,6 @@ class TextReader:
     def frame(self) -> pl.DataFrame:
         with _parsing:
             return _parse(self)
-
-    def count(self, spans: Sequence[Span] | None) -> int:
-        return within(self.frame(), spans, untimed=False).height
 
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool

@@ -22,9 +22,6 @@ class WideIntegerReader:
     values_per_row: int
     time: TimeOptions | None
 
-    def count(self, spans: Sequence[Span] | None) -> int:
-        return self.rows
-
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool
     ) -> Iterator[pl.DataFrame]:

@@ -25,7 +25,10 @@ NOTHING_SET_ASIDE = -1.0
 
 @dataclass(frozen=True)
 class Baseline:
-    """A row whose key is at or below `cutoff` is set aside for selection, on either side."""
+    """A row whose key is at or below `cutoff` is set aside for selection, on either side.
+
+    A `provisional` one was fitted on a trailing reference that was still filling up, and is not kept.
+    """
 
     features: tuple[Feature, ...]
     known_columns: tuple[str, ...]
@@ -33,6 +36,7 @@ class Baseline:
     cutoff: float
     block_rows: int | None
     warnings: tuple[str, ...]
+    provisional: bool = False
 
     @property
     def fitted_nothing(self) -> bool:

@@ -1,6 +1,7 @@
 """One test of two tables, with no config and no warehouse."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from mmd_core.checks.results import DRIFT, NO_DRIFT_DETECTED
 from mmd_core.errors import ConfigError, DataError, InsufficientDataError, listing
 from mmd_core.limits import Limits
 from mmd_core.stats.arrays import Array
-from mmd_core.stats.budget import joint_change
+from mmd_core.stats.budget import joint_change, require_enough_permutations
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.procedure import Procedure
 from mmd_core.stats.two_sample import MMDResult, cluster_hashes, run_test
@@ -66,8 +67,9 @@ def compare(
     """
     scaling = scaling or ("auto" if kernel is None else "none")
     procedure = Procedure(kernel, scaling, selection, selection_fraction, permutations, seed, method, limits)
-    if not 0 < alpha < 1:
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise ConfigError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+    require_enough_permutations(permutations, alpha)
     if sum(unit is not None for unit in (clusters, cluster_column, pair_column, time_block)) > 1:
         raise ConfigError("Give only one of clusters, cluster_column, pair_column and time_block.")
     frames = (as_frame(reference, "reference"), as_frame(current, "current side"))
@@ -119,10 +121,10 @@ def _survey(
             resolve_names([str(unit_column)], own, "cluster_column"), "the unit of permutation"
         )
     # A column with nothing in the reference takes its type from the current side.
-    typed = [
-        frames[1][name].clear(len(values)) if values.dtype == pl.Null and name in others else values
+    typed = {
+        name: frames[1][name].clear(len(values)) if values.dtype == pl.Null and name in others else values
         for name, values in frames[0].head(_SURVEY_ROWS).to_dict().items()
-    ]
+    }
     return survey(
         [pl.DataFrame(typed)],
         features=None if features is None else resolve_names(_names(features), columns, "features"),

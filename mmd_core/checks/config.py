@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from mmd_core.batches.options import CsvOptions, DuckDBSource, Section, Source, TimeOptions, TimeUnit
 from mmd_core.errors import ConfigError, suggest
 from mmd_core.limits import Limits
+from mmd_core.stats.budget import require_enough_permutations
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
 _SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
@@ -206,11 +207,7 @@ class Monitor(Section):
             raise ValueError('`same_weekday` needs window = "day" or "hour"')
         if self.watch and isinstance(self.source, str) and self.source.startswith("s3://"):
             raise ValueError("`watch` needs a local source; send an arrival event for data on S3")
-        if self.alpha * (self.permutations + 1) < 1:
-            raise ValueError(
-                f"{self.permutations} permutations cannot give a p-value as small as alpha = {self.alpha}; "
-                "raise `permutations`"
-            )
+        require_enough_permutations(self.permutations, self.alpha, 1 + len(set(self.segments)))
         return self
 
 

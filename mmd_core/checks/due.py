@@ -23,8 +23,12 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Recorded:
-    """A window's history: the inputs of its latest good revision, and the error of a later attempt."""
+    """A window's history: the inputs of its latest good revision, and the error of a later attempt.
 
+    `label` is the one it was recorded under. An hour keeps it when the monitor's zone changes.
+    """
+
+    label: str
     start: datetime
     revisions: int
     first_recorded_at: datetime
@@ -33,6 +37,8 @@ class Recorded:
 
 
 History = Mapping[str, Recorded]
+
+_LIVE_WINDOWS = 60
 
 _CAUSES = {
     "current_fingerprint": "data_changed",
@@ -82,7 +88,7 @@ def due_windows(
     """The closed windows that lack a good check, the last `lookback` ones, and notices for the user."""
     calendar = Calendar(monitor.window, monitor.timezone)
     last = calendar.before(calendar.at(now - monitor.grace))
-    recent = monitor.first_run_windows * calendar.typical_length
+    recent = (max(monitor.first_run_windows, _LIVE_WINDOWS) + 1) * calendar.typical_length + monitor.grace
     notices = []
     # A source that stops while it is being monitored must alert. One that ended long before must not.
     was_live = any(entry.first_recorded_at - entry.start <= recent for entry in history.values())
@@ -101,7 +107,7 @@ def due_windows(
     else:
         start = from_micros(bounds[0])
         period = monitor.reference.first and monitor.reference.through
-        if period and (after := calendar.days(period, period)[1]) < last.end:
+        if period and (after := calendar.between(*calendar.days(period, period))[-1].end) < last.end:
             start = max(start, after)
         earliest = calendar.ending_with(last, min(monitor.first_run_windows, limits.windows))[0]
         if start < earliest.start:

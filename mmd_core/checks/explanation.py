@@ -94,13 +94,17 @@ class Explainer:
 
     def change(self, analysis: FeatureAnalysis, *, whole: bool) -> str:
         shares = _shares(analysis)
-        peaks = [peak for peak in (self._peak(shares, 1), self._peak(shares, -1)) if peak]
-        largest = max((peak.change for peak in peaks), default=0.0)
         last = shares.shape[1] - 1
         odd_levels = [last] if isinstance(self._scale, CategoryScale) else [last, 0, last - 1]
+        if shares[1, last] < shares[0, last] and self._feature.name in dict(self._tallies[0].faults):
+            # The reference's nulls are from before the column was added, so losing them is no news.
+            shares = shares * (np.arange(last + 1) < last)
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        peaks = [peak for peak in (self._peak(shares, 1), self._peak(shares, -1)) if peak]
+        largest = max((peak.change for peak in peaks), default=0.0)
         odd = max((self._region(shares, [level]) for level in odd_levels), key=lambda region: region.change)
-        if odd.label == NULLS and odd.change and odd.change >= largest / 2:
-            return str(odd)
+        if odd.change and odd.change >= largest / 2:
+            return str(odd) if odd.label == NULLS else self._ordinary_change([odd], largest, whole)
         words = self._ordinary_change(peaks, largest, whole)
         # Nulls and wild values may be why it alerts, even where the ordinary values moved more.
         return f"{odd}, {words}" if odd.change >= _NOTABLE and not _covers(peaks[0], odd) else words

@@ -32,11 +32,12 @@ def lay_groundwork(
     plan: Plan, windows: Sequence[Window], runner: StepRunner, kept: Baseline | None
 ) -> Groundwork:
     name, own, fixed = plan.monitor.name, stretches_of(list(windows)), plan.fixed_reference
+    counted = set(own)
+    for window in windows if plan.counts_recent_windows else ():
+        counted.update(plan.volume_reference(window, ()))
     if fixed is None:
         references = {window: plan.trailing_reference(window) for window in windows}
-        every = tuple(
-            sorted({*own, *(stretch for stretches in references.values() for stretch in stretches)})
-        )
+        every = tuple(sorted(counted.union(*references.values())))
         census = reference_census = take_census(plan.parts, every, runner, name)
         # Not the very first reference, which may be a single window at the start of the data.
         sizes = [census.total(stretches) for stretches in references.values()]
@@ -53,9 +54,6 @@ def lay_groundwork(
             else tuple(stretch for stretch in fixed if stretch.period != window.span[0])
             for window in windows
         }
-        counted = set(own)
-        for window in windows if fixed == EVERYTHING else ():
-            counted.update(plan.volume_reference(window, fixed))
         census = take_census(plan.parts, tuple(sorted(counted)), runner, name)
         reference_census, fitting = (
             take_census(plan.reference_parts, fixed, runner, f"{name} reference"),

@@ -61,7 +61,9 @@ def column_warnings(reference: Tally, current: Tally) -> list[str]:
     if new := sorted(name for name, what in current.notes if what == NEW_COLUMN):
         warnings.append(f"New columns, not tested: {listing(new)}.")
     if faults := [f"{name} is {what}" for name, what in reference.faults]:
-        warnings.append(f"In part of the reference, {listing(faults)}.")
+        warnings.append(
+            f"In part of the reference, {listing(faults)}. That blunts the test: move `reference`."
+        )
     for side, counted in (("reference", reference), ("current", current)):
         odd = [
             f"{name} ({count:,} {what})"

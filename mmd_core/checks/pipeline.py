@@ -1,12 +1,13 @@
 """The way of a monitor's windows from the source to finished checks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
 
 from mmd_core.batches.memo import forget
+from mmd_core.batches.selections import Selection
 from mmd_core.batches.tallies import Segment, enforce_segments
 from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline, fit_baseline
@@ -22,7 +23,7 @@ from mmd_core.checks.streaming import StreamedTests
 from mmd_core.checks.testing import Method, Sample, Tested, run_segment_test
 from mmd_core.checks.usual import HeldOut, hold_out_windows
 from mmd_core.checks.verdict import Findings, conclude
-from mmd_core.errors import ConfigError, InsufficientDataError, MonitorError
+from mmd_core.errors import ConfigError, DataError, InsufficientDataError, MonitorError
 
 
 @dataclass(frozen=True)
@@ -155,9 +156,12 @@ class Pipeline:
             segment: self._too_few(reference.tally.rows_in(segment), current.tally.rows_in(segment))
             for segment in (None, *values)
         }
+        kept_out = not self._monitor.reference.trailing and reference.selection.key != ground.fitting.key
+        if kept_out and reference.tally.rows < self._monitor.min_rows <= current.tally.rows:
+            segments[None] = f"{segments[None]} The window's own rows are kept out of it."
         if segments[None] is None:
             try:
-                self._fit(ground)
+                self._method_for(ground, reference.selection)
             except InsufficientDataError as error:
                 segments = dict.fromkeys(segments, str(error))
         return _Job(window, cause, inputs, reference, current, segments)
@@ -170,31 +174,40 @@ class Pipeline:
                 return f"The {side} has too few rows to test: {rows}, where min_rows is {least}."
         return None
 
-    def _fit(self, ground: Groundwork) -> Method:
+    def _method_for(self, ground: Groundwork, reference: Selection) -> Method:
         if self._method is None:
-            baseline, fitting, sample = self._kept, ground.fitting, None
-            if baseline is None:
-                if fitting.streamed:
-                    if fitting.key not in self._scans:
-                        self._scans |= scan_all(
-                            [(fitting, "reference")], self._monitor, self._plan.limits, self._runner
-                        )
-                    outline = succeeded(self._scans[fitting.key]).outline
-                    sample = outline.sample if outline else None
-                doubt = ground.survey.cluster_warning if ground.survey else None
-                work = partial(fit_baseline, self._monitor, self._procedure, fitting, sample, doubt)
-                baseline = run_one(self._runner, Step("fit baseline", self._monitor.name, work))
+            try:
+                baseline = self._kept or self._fit(ground, ground.fitting)
+            except DataError:
+                if not self._monitor.reference.trailing:
+                    raise
+                # A damaged file must not fail the windows whose own references have moved past it.
+                baseline = self._fit(ground, reference)
             self._method = Method(self._monitor, self._procedure, baseline)
         return self._method
+
+    def _fit(self, ground: Groundwork, fitting: Selection) -> Baseline:
+        sample = None
+        if fitting.streamed:
+            if fitting.key not in self._scans:
+                sides = [(fitting, "reference")]
+                self._scans |= scan_all(sides, self._monitor, self._plan.limits, self._runner)
+            outline = succeeded(self._scans[fitting.key]).outline
+            sample = outline.sample if outline else None
+        doubt = ground.survey.cluster_warning if ground.survey else None
+        work = partial(fit_baseline, self._monitor, self._procedure, fitting, sample, doubt)
+        baseline = run_one(self._runner, Step("fit baseline", self._monitor.name, work))
+        older_half = fitting.stretches[: len(fitting.stretches) // 2 + 1]
+        filling = bool(self._monitor.reference.trailing) and not ground.reference_census.total(older_half)
+        return replace(baseline, provisional=filling)
 
     def _test_steps(self, ground: Groundwork, job: _Job) -> Iterator[Step[Tested | str]]:
         samples = [Sample(scan.selection, scan.tally.checksum) for scan in (job.reference, job.current)]
         reused = not self._monitor.reference.trailing and job.reference.selection.key == ground.fitting.key
         for segment in job.testable:
+            method = self._method_for(ground, job.reference.selection)
             subject = " ".join([self._monitor.name, job.window.label, *([segment.label] if segment else [])])
-            work = partial(
-                run_segment_test, self._fit(ground), job.window.label, segment, *samples, reused=reused
-            )
+            work = partial(run_segment_test, method, job.window.label, segment, *samples, reused=reused)
             yield Step("test", subject, work)
 
     def _stream(self, job: _Job) -> dict[Segment | None, Tested | str]:

@@ -1,7 +1,8 @@
 """A monitor set against its data: which parts there are, which rows make a reference, which columns count."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,9 @@ import polars as pl
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.selections import EVERYTHING, Stretch, Stretches, overlapping, place_in, spans_of
-from mmd_core.batches.sources import TIME, Part, list_parts, read_part
+from mmd_core.batches.sources import TIME, Part, Span, list_parts, read_part
 from mmd_core.batches.survey import Survey, is_named_like_id, resolve_names, survey
+from mmd_core.batches.timeline import bulk_range
 from mmd_core.batches.windows import Calendar, Window, from_micros, to_micros
 from mmd_core.checks.config import Monitor
 from mmd_core.errors import ConfigError, DataError
@@ -18,6 +20,7 @@ from mmd_core.limits import Limits
 from mmd_core.stats.arrays import spread_out
 
 _SURVEY_VALUES, _SURVEY_ROWS, _SURVEY_PARTS = 4_000_000, 60_000, 64
+_SURVEY_PLACES = 8
 _VOLUME_WINDOWS = {"hour": 14 * 24, "day": 28, "week": 12, "month": 12}
 
 
@@ -45,19 +48,33 @@ class Plan:
         spans = (window.span for window in self.calendar.between(start, end))
         return tuple(Stretch(max(low, first), min(high, last), low) for low, high in spans)
 
+    def data_range(self, now: datetime) -> tuple[int, int] | None:
+        return bulk_range(self.parts, now, self.monitor.min_rows, self.calendar.typical_length)
+
     def trailing_reference(self, window: Window) -> Stretches:
         count = self.monitor.reference.trailing or 0
         if not self.monitor.reference.same_weekday:
-            return stretches_of(self.calendar.ending_with(self.calendar.before(window), count))
+            return self._preceding(window, count)
         local = self.calendar.local(window.start + (window.end - window.start) / 2)
         moments = (local - timedelta(weeks=weeks) for weeks in range(count, 0, -1))
         return stretches_of([self.calendar.at(moment) for moment in moments])
 
+    @property
+    def counts_recent_windows(self) -> bool:
+        """A training set has no windows, and one weekday's cannot tell a closed day from an outage."""
+        return self.monitor.reference.source is not None or self.monitor.reference.same_weekday
+
+    def _preceding(self, window: Window, count: int) -> Stretches:
+        calendar, start, stretches = self.calendar, window.span[0], []
+        for _ in range(count):
+            stretches.append(_stretch_before(calendar, start))
+            start = stretches[-1].start
+        return tuple(reversed(stretches))
+
     def volume_reference(self, window: Window, reference: Stretches) -> Stretches:
-        """The windows whose row counts are usual for `window`. With a training set, the recent ones."""
-        if reference == EVERYTHING:
-            count = _VOLUME_WINDOWS[self.monitor.window]
-            return stretches_of(self.calendar.ending_with(self.calendar.before(window), count))
+        """The windows whose row counts are usual for `window`. Not always the reference's."""
+        if self.counts_recent_windows:
+            return self._preceding(window, _VOLUME_WINDOWS[self.monitor.window])
         # A reference period may cut its first and last window short.
         ends = {*reference[:1], *reference[-1:]}
         cut_short = {own for own in ends if own[:2] != self.calendar.at(from_micros(own.period)).span}
@@ -83,6 +100,12 @@ class ReferenceColumns:
 
 def stretches_of(windows: list[Window]) -> Stretches:
     return tuple(Stretch(*window.span, window.span[0]) for window in windows)
+
+
+# Cached, so that the trailing references of a long backfill share their stretches.
+@lru_cache(maxsize=2**15)
+def _stretch_before(calendar: Calendar, start: int) -> Stretch:
+    return stretches_of([calendar.at(from_micros(start - 1))])[0]
 
 
 def open_plan(monitor: Monitor, limits: Limits) -> Plan:
@@ -148,10 +171,9 @@ def _sample(parts: list[Part], columns: list[str], stretches: Stretches) -> list
     chosen = {id(part): part for part in (*parts[spread_out(len(parts), _SURVEY_PARTS)], *one_of_each)}
     rows = max(200, min(_SURVEY_ROWS, _SURVEY_VALUES // max(1, len(columns))) // max(1, len(chosen)))
     frames, errors = [], []
-    for part in chosen.values():
-        room = rows
+    for part, spans, room in (place for own in chosen.values() for place in _places(own, stretches, rows)):
         try:
-            for frame in read_part(part, columns, spans_of(stretches)):
+            for frame in read_part(part, columns, spans):
                 frames.append(frame.head(room).rechunk())
                 if (room := room - frame.height) <= 0:
                     break
@@ -160,3 +182,11 @@ def _sample(parts: list[Part], columns: list[str], stretches: Stretches) -> list
     if errors and not frames:
         raise errors[0]
     return frames
+
+
+def _places(part: Part, stretches: Stretches, rows: int) -> list[tuple[Part, list[Span] | None, int]]:
+    """A large part's share of the sample comes from several of its windows, as its head may hold just one."""
+    own = [stretch for stretch in stretches if part.overlaps(spans_of((stretch,)))]
+    count = min(len(own), _SURVEY_PLACES) if (part.rows or 0) > rows else 1
+    runs = (own[len(own) * index // count : len(own) * (index + 1) // count] for index in range(count))
+    return [(part, spans_of(tuple(run)), max(1, rows // count)) for run in runs]

@@ -28,7 +28,7 @@ def settings_json(monitor: Monitor) -> str:
     for name in ("features", "exclude", "categorical", "segments"):
         settings[name] = settings[name] and sorted(set(settings[name]))
     if not isinstance(monitor.time_block, int | str | None):
-        settings["time_block"] = f"{monitor.time_block.total_seconds() / 60:f}m"
+        settings["time_block"] = "{:.0f}m{:f}s".format(*divmod(monitor.time_block.total_seconds(), 60))
     return json.dumps(settings, sort_keys=True)
 
 

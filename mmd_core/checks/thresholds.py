@@ -38,11 +38,14 @@ class Volume:
 class Thresholds:
     """The thresholds for one window."""
 
-    def __init__(self, monitor: Monitor, window: Window, held_out: HeldOut, series: int) -> None:
+    def __init__(
+        self, monitor: Monitor, window: Window, held_out: HeldOut, series: int, partly_absent: set[str]
+    ) -> None:
+        self._partly_absent = partly_absent
         self._monitor, self._held_out, self._series = monitor, held_out, series
         self._calendar = Calendar(monitor.window, monitor.timezone)
-        self._season = self._seasons([window.span[0]])[0]
-        self._reference_seasons = self._seasons(held_out.periods)
+        self._start = window.span[0]
+        self._reference_seasons, self._season = self._seasons(held_out.periods)
 
     def level(
         self, segment: Segment | None, feature: str | None, estimate: Estimate, novelty: Novelty | None = None
@@ -80,8 +83,12 @@ class Thresholds:
                 f"min_effect, above the level of {pattern.windows} reference windows",
             )
         if novelty and feature:
-            nulls = self._held_out.null_rates[segment, feature][usable]
-            null_change = self._null_change(nulls, usable, novelty.nulls, estimate.n_current)
+            nulls = self._held_out.null_rates[segment, feature]
+            # Windows from before a column was added do not make its nulls usual.
+            present = usable & ((nulls < 1) | (feature not in self._partly_absent))
+            null_change = self._null_change(
+                nulls, present if present.sum() > 1 else usable, novelty.nulls, estimate.n_current
+            )
             if (lowered := self._for_novelty(feature, novelty, null_change, usual)) < learned:
                 return Level(usual, lowered, "values that the reference lacks")
         season = (
@@ -93,9 +100,11 @@ class Thresholds:
         return Level(usual, learned, f"{basis}, plus {deviations:.1f} deviations")
 
     def _null_change(self, rates: Array, usable: Array, now: float, rows: int) -> float:
-        """How far the null rate is from its usual one; 0 while the reference's windows stray as far."""
+        """How far the null rate is from its usual one; 0 while reference windows stray as far."""
         # On this scale sampling noise is the same at every rate.
-        pattern = fit_pattern(np.arcsin(np.sqrt(rates)), self._reference_seasons[usable], self._season)
+        pattern = fit_pattern(
+            np.arcsin(np.sqrt(rates[usable])), self._reference_seasons[usable], self._season
+        )
         reach = self._deviations(pattern) * max(pattern.deviation, 0.5 / math.sqrt(rows))
         unusual = abs(math.asin(math.sqrt(now)) - pattern.centre) > reach
         return (now - math.sin(pattern.centre) ** 2) * unusual
@@ -121,9 +130,8 @@ class Thresholds:
         begun = (np.cumsum(counts) > 0) & (np.cumsum(counts[::-1])[::-1] > 0)
         if begun.sum() < LEAST_PER_SEASON:
             return None
-        pattern = fit_pattern(
-            np.log1p(counts[begun]), self._seasons(list(rows_by_period))[begun], self._season
-        )
+        seasons, season = self._seasons(list(rows_by_period))
+        pattern = fit_pattern(np.log1p(counts[begun]), seasons[begun], season)
         usual = math.expm1(pattern.centre)
         deviation = max(pattern.deviation, 1 / math.sqrt(usual + 1))
         reach = t_quantile(_ALERT_BUDGET / 2, pattern.freedom) * deviation / self._monitor.alert.sensitivity
@@ -137,12 +145,17 @@ class Thresholds:
             return False
         return bool((rows[whole > 0] >= self._monitor.min_rows).all())
 
-    def _seasons(self, periods: Sequence[int]) -> Array:
+    def _seasons(self, periods: Sequence[int]) -> tuple[Array, int]:
+        """Those of `periods`, and the window's own."""
         if self._monitor.window not in ("day", "hour"):
-            return np.zeros(len(periods), int)
-        moments = [self._calendar.local(from_micros(period)) for period in periods]
-        if self._monitor.window == "day":
-            return np.array([moment.weekday() for moment in moments], int)
-        # Weekend hours stand apart once the reference holds enough of them.
-        apart = len(self._held_out.periods) >= 14 * 24
-        return np.array([moment.hour + 24 * (apart and moment.weekday() >= 5) for moment in moments], int)
+            return np.zeros(len(periods), int), 0
+        moments = [self._calendar.local(from_micros(period)) for period in (*periods, self._start)]
+        # Weekend hours stand apart once there are enough of them.
+        apart = len(periods) >= 14 * 24
+        *seasons, own = (
+            moment.weekday()
+            if self._monitor.window == "day"
+            else moment.hour + 24 * (apart and moment.weekday() >= 5)
+            for moment in moments
+        )
+        return np.array(seasons, int), own

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
 from mmd_core.batches.batch import NEW_COLUMN
-from mmd_core.batches.sources import time_range
+from mmd_core.batches.selections import Selection
 from mmd_core.batches.survey import Survey
 from mmd_core.batches.tallies import enforce_segments
 from mmd_core.batches.windows import Window, from_micros
@@ -13,9 +15,11 @@ from mmd_core.checks.grouping import select
 from mmd_core.checks.messages import column_faults
 from mmd_core.checks.plan import Plan, stretches_of
 from mmd_core.checks.scanning import scan_all
+from mmd_core.checks.sides import units_of
 from mmd_core.checks.steps import run_directly, succeeded
 from mmd_core.checks.usual import LEAST_WINDOWS
 from mmd_core.errors import DataError, listing
+from mmd_core.stats.layout import MIN_UNITS
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Validation:
 
 def latest_groundwork(plan: Plan, now: datetime) -> tuple[Window, Window, Groundwork]:
     """The first and the last window with data, and the groundwork for checking the last."""
-    bounds = time_range(plan.parts)
+    bounds = plan.data_range(now)
     if bounds is None:
         broken = [part.error for part in plan.parts if part.error]
         raise DataError(
@@ -71,8 +75,19 @@ def validate_monitor(plan: Plan, now: datetime) -> Validation:
         warnings.append(
             f"Most windows hold fewer rows than min_rows ({monitor.min_rows}). Use a longer `window`."
         )
+    if not latest.streamed and (units := _units(plan, latest)) is not None and units < MIN_UNITS:
+        warnings.append(
+            f"{last.label} has {units} clusters or time blocks, and a test needs {MIN_UNITS}. Use a longer "
+            "window or smaller units."
+        )
     if ground.survey.cluster_warning and not (
         monitor.cluster_column or monitor.pair_column or monitor.time_block
     ):
         warnings.append(ground.survey.cluster_warning)
     return Validation(first, last, current.rows, reference.rows, filled, segments, ground.survey, warnings)
+
+
+def _units(plan: Plan, rows: Selection) -> int | None:
+    block = plan.monitor.time_block
+    units = units_of(rows.load(), plan.monitor, block if isinstance(block, int) else None)
+    return None if units is None else len(np.unique(units))

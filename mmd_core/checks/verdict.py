@@ -48,7 +48,8 @@ class Findings:
 
 def conclude(monitor: Monitor, found: Findings) -> Check:
     analyses = {segment: test.analysis for segment, test in found.tests.items() if isinstance(test, Tested)}
-    thresholds = Thresholds(monitor, found.window, found.held_out, len(analyses) * (len(found.features) + 1))
+    series, absent = len(analyses) * (len(found.features) + 1), {name for name, _ in found.reference.faults}
+    thresholds = Thresholds(monitor, found.window, found.held_out, series, absent)
     adjusted = _adjust(analyses) if analyses else None
     scales = found.baseline.encoding.scales if found.baseline and analyses else {}
     explainers = {
@@ -148,7 +149,7 @@ def _volume_faults(
             and rows >= min(volume.least, round(volume.usual))
         )
         warming_up = bool(monitor.reference.trailing) and found.reference.rows < monitor.min_rows <= rows
-        usual = f" A usual window has {volume.usual:,.0f} rows." if volume else ""
+        usual = f" A usual window has {volume.usual:,.0f} rows." if volume and rows < monitor.min_rows else ""
         return [] if usually_as_few or warming_up else [(whole.status, f"{whole.reason}{usual}")]
     if volume and rows < volume.least:
         return [("rows_collapsed", f"Rows collapsed to {rows:,}; a usual window has {volume.usual:,.0f}.")]

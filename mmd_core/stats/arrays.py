@@ -25,6 +25,11 @@ def spread_out(count: int, most: int) -> slice:
 
 def as_matrices(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     """Both samples as float64 rows by columns, of one width and with two rows or more."""
+    names, others = (
+        list(map(str, getattr(sample, "column_names", getattr(sample, "columns", ())))) for sample in (x, y)
+    )
+    if names != others and sorted(names) == sorted(others):
+        raise DataError("x and y have the same columns in another order. Reorder them, or use `compare`.")
     matrices = []
     for name, sample in (("x", x), ("y", y)):
         try:

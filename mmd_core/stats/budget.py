@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from mmd_core.errors import ConfigError
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.fusion import fuse, step_down
 
@@ -14,6 +15,15 @@ class Adjusted:
     p_value: float
     segments: dict[str | None, float]
     features: dict[tuple[str | None, str], float]
+
+
+def require_enough_permutations(permutations: int, alpha: float, families: int = 1) -> None:
+    if families / (permutations + 1) > alpha:
+        shared = f", which {families - 1} segment columns share with the whole" * (families > 1)
+        raise ConfigError(
+            f"{permutations} permutations cannot give a p-value as small as alpha = {alpha}{shared}; "
+            "raise `permutations`"
+        )
 
 
 def adjust(families: Sequence[Mapping[str | None, Analysis]]) -> Adjusted:

@@ -27,7 +27,7 @@ def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     """Seasons count only where they clearly explain the values; else they would just add noise."""
     weights = _weights(values - np.median(values))
     count, centre = weights.sum(), float(np.average(values, weights=weights))
-    squares = weights @ np.square(values - centre)
+    squares = float(weights @ np.square(values - centre))
     pooled = Pattern(centre, _spread(squares, count - 1, count), count - 1, len(values), False)
     labels, groups, counts = np.unique(seasons, return_inverse=True, return_counts=True)
     if len(labels) < 2 or (seasons == season).sum() < 2 or len(values) < 2 * len(labels):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from batches.source_samples import CSV, day, hours, parts_of, read, write
-from mmd_core.batches.sources import count_rows, read_table
+from mmd_core.batches.sources import read_table
 from mmd_core.errors import DataError
 
 ZONE = "America/New_York"
@@ -38,10 +38,9 @@ def test_a_broken_file_is_a_part_that_names_itself_and_the_cause(tmp_path, conte
         path.write_bytes(content)
         with pytest.raises(DataError, match=cause):
             read_table(tmp_path, CSV)
-    healthy, broken = parts_of(tmp_path)
+    _, broken = parts_of(tmp_path)
     assert str(path) in broken.error
     assert (broken.schema, broken.first, broken.last) == ({}, None, None)
-    assert count_rows([healthy, broken], None) == 24
     with pytest.raises(DataError, match=cause):
         read([broken])
 

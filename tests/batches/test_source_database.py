@@ -10,7 +10,7 @@ import pytest
 
 from batches.source_samples import day, micros, parts_of, read
 from mmd_core.batches.options import DuckDBSource
-from mmd_core.batches.sources import TIME, count_rows, time_range
+from mmd_core.batches.sources import TIME, time_range
 from mmd_core.errors import ConfigError, DataError, TransientError
 
 EVENTS = "SELECT TIMESTAMP '2024-03-09' + INTERVAL (20 * x) MINUTE AS ts, x FROM range(216) AS t(x)"
@@ -54,7 +54,6 @@ def test_a_table_gives_the_rows_that_parquet_gives(tmp_path, spelling, options, 
     for spans in ([day("2024-03-10", zone)], [skipped_hour], many, [(-(2**63), 2**63 - 1)], []):
         rows = read(parts, spans=spans)
         assert rows.equals(read(expected, spans=spans))
-        assert count_rows(parts, spans) == rows.height
 
 
 def test_rows_outside_the_spans_are_not_computed(events):
@@ -93,7 +92,6 @@ def test_types_arrive_as_polars_knows_them(events):
     assert frame.columns[:2] == ["a.b", "a.c.interval"]
     assert frame.rows() == [(1, [1.5], timedelta(hours=36), Decimal("1.5"), "u", "2", 3.0, "(1, 2)")]
     assert frame.schema == pl.Schema(part.schema)
-    assert count_rows([part], None) == 1
 
 
 def test_null_and_infinite_times_are_no_times(events):

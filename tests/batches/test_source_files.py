@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from batches.source_samples import CSV, day, hours, micros, parts_of, read, write
-from mmd_core.batches.sources import TIME, count_rows, flatten, read_table, time_range
+from mmd_core.batches.sources import TIME, flatten, read_table, time_range
 from mmd_core.errors import ConfigError, DataError
 
 
@@ -90,7 +90,6 @@ def test_the_time_may_be_a_hive_key(tmp_path, spelling):
     spans = [day("2024-01-31", "Asia/Tokyo")]
     assert read(parts, spans=spans).rows() == [(1, spans[0][0])]
     assert read(parts, spans=spans, untimed=True).rows() == [(1, spans[0][0]), (2, None)]
-    assert count_rows(parts, spans) == 1
     assert time_range(parts) == (micros("2024-01-30", "Asia/Tokyo"), spans[0][0])
     one_partition = parts_of(tmp_path / f"date={spelling % 30}", "date")
     assert read(one_partition).rows() == [(0, micros("2024-01-30"))]
@@ -102,7 +101,6 @@ def test_csv_files_are_read_like_parquet_and_again_once_changed(tmp_path):
         hours("2024-01-01", count).write_csv(path)
         parts = parts_of(tmp_path)
         assert read(parts, spans=[day("2024-01-02")])["x"].to_list() == list(range(24, count))
-        assert count_rows(parts, [day("2024-01-02")]) == count - 24
         assert time_range(parts) == (micros("2024-01-01"), micros(f"2024-01-02 {count - 25:02}:00"))
 
 

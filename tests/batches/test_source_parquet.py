@@ -11,7 +11,7 @@ from batches.source_samples import CSV, day, hours, micros, parts_of, read, writ
 from mmd_core.batches import parquet
 from mmd_core.batches import parts as parts_module
 from mmd_core.batches.options import TimeOptions
-from mmd_core.batches.sources import TIME, count_rows, read_part, read_table, time_range
+from mmd_core.batches.sources import TIME, read_part, read_table, time_range
 from mmd_core.batches.times import to_utc
 from mmd_core.errors import DataError
 
@@ -45,7 +45,6 @@ def test_skipping_by_statistics_loses_no_row_when_the_clocks_change(tmp_path, mo
         spans = [(instant, instant + 1), (instant + 10**11, instant + 11 * 10**10)]
         inside = np.flatnonzero(sum((start <= times) & (times < end) for start, end in spans)).tolist()
         assert read(parts, spans=spans)["x"].to_list() == inside
-        assert count_rows(parts, spans) >= len(inside)
 
 
 def test_only_the_needed_row_groups_and_columns_are_read(tmp_path):
@@ -57,7 +56,6 @@ def test_only_the_needed_row_groups_and_columns_are_read(tmp_path):
             file.write(b"\xff" * 16)
     parts = parts_of(path)
     assert read(parts, spans=[day("2024-01-02")])["x"].to_list() == list(range(24, 48))
-    assert count_rows(parts, [day("2024-01-02")]) == 24
     assert time_range(parts) == (micros("2024-01-01"), micros("2024-01-03 23:00"))
     with pytest.raises(DataError, match=r"Cannot read .*a\.parquet"):
         read(parts, spans=[day("2024-01-03")])
@@ -96,7 +94,6 @@ def test_int96_times_are_local_unless_spark_wrote_them(tmp_path, metadata, zone)
 def test_the_time_may_be_a_struct_field(tmp_path):
     frame = hours("2024-01-01", 48).select(event=pl.struct("ts", "x"))
     parts = parts_of(write(tmp_path / "a.parquet", frame, row_group_size=24), "event.ts")
-    assert count_rows(parts, [day("2024-01-02")]) == 24
     assert read(parts, ["event.x"], [day("2024-01-02")]).row(0) == (24, micros("2024-01-02"))
 
 

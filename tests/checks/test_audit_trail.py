@@ -108,7 +108,7 @@ def test_a_rerun_adds_nothing_unless_forced(project):
         {"segments": ["shop"]},
         {"selection": "fused"},
         {"method": "sketch"},
-        {"time_block": "1h"},
+        {"time_block": "610s"},
         {"reference": {"trailing": 5}},
         UNIT_GAUSSIAN,
     ],

@@ -138,3 +138,46 @@ def test_names_stay_text(project, cli, name):
         "drift.duckdb",
         "drift.duckdb.state",
     }
+
+
+def test_one_odd_value_is_a_fault_of_its_own_window(project):
+    rows = pl.concat(rows_on(number) for number in range(10)).cast({"price": pl.String})
+    rows[1300, "price"] = "oops"
+    project.write("all", rows)
+    assert [own.alert for own in project.run(7, 9).results] == [False, True, False]
+    assert not project.run(7).results[0].recorded
+
+
+def test_a_column_added_within_the_reference_is_still_watched(project):
+    for number in range(7):
+        project.write(day(number), rows_on(number).drop(["price"] * (number < 2)))
+    healthy, empty = project.check(rows_on(7)), project.check(rows_on(8, price=pl.lit(None, pl.Float64)), 8)
+    assert not healthy["alert"] and "move `reference`" in healthy["warnings"][-1]
+    assert empty["alert"] and empty["message"].startswith("price: nulls")
+
+
+def test_codes_mean_the_same_however_pandas_spells_them(project):
+    codes = {"zip": 1111 * (1 + pl.col("items") % 3), "vip": pl.col("price") > 10}
+    project.fill(**codes).configure(categorical=["zip"], segments=["vip"])
+    today = rows_on(7, **codes).with_columns(nulled("zip", 0.001)).to_pandas().to_csv(index=False)
+    assert "1111.0,True" in today
+    (project.data / "today.csv").write_text(today)
+    assert not project.run(7).alerts
+    assert project.sql("SELECT DISTINCT segment FROM estimates ORDER BY 1")["segment"].to_list() == [
+        "vip=false",
+        "vip=true",
+        None,
+    ]
+
+
+def test_null_segments_stay_apart_from_their_label(project):
+    project.fill(range(8), shop=pl.when(shop="north").then(pl.lit("(null)"))).configure(
+        segments=["shop"]
+    ).run(7)
+    assert set(project.sql("FROM estimates")["segment"]) == {None, "shop=(null)", "shop='(null)'"}
+
+
+def test_the_survey_looks_past_the_head_of_a_large_file(project, monkeypatch):
+    monkeypatch.setattr("mmd_core.checks.plan._SURVEY_ROWS", 200)
+    project.write("all", pl.concat(rows_on(number, 300, build=number) for number in range(8)))
+    assert "build (one value per window" in project.run(7).notices[0]

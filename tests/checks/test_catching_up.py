@@ -131,3 +131,38 @@ def test_longer_windows_hold_their_days(project, window, sizes):
         project.sql("SELECT rows_current FROM checks ORDER BY window_start")["rows_current"].to_list()
         == sizes
     )
+
+
+@pytest.mark.parametrize(
+    "stray", [datetime(1, 1, 1), datetime(2014, 1, 9), datetime(2025, 1, 9), datetime(2924, 1, 9)]
+)
+def test_a_mistyped_year_does_not_decide_what_a_first_run_checks(project, stray):
+    project.fill(range(4)).write("stray", rows_on(0, 1, at=stray))
+    project.configure(reference={"trailing": 2}, timezone="Etc/GMT")
+    assert recorded(project.run(now=noon(900))) == [0, 1, 2, 3]
+
+
+def test_an_outage_is_followed_however_short_the_first_run(project):
+    project.fill(range(8)).configure(first_run_windows=1).run(now=noon(8))
+    assert recorded(project.run(now=noon(12))) == [8, 9, 10, 11]
+
+
+def test_an_hour_stays_one_window_when_the_zone_changes(project, cli):
+    project.fill([0, 1], rows=1000)
+    for zone in ("UTC", "Europe/Paris"):
+        project.configure(
+            window="hour", timezone=zone, reference={"from": day(0), "through": day(0)}, permutations=19
+        ).run(1)
+    found = project.sql("SELECT window_start, revision, check_id FROM checks ORDER BY 1")
+    assert found["window_start"].is_unique().all() and found["revision"].to_list() == [1, *[2] * 23, 1]
+    assert cli("replay", project.config, found["check_id"][5]).exit_code == 0
+
+
+def test_after_a_change_of_window_only_the_new_size_counts(project, cli):
+    project.fill(range(13)).fill([13], price=pl.col("price") * 100).run(7, 13)
+    project.configure(window="week").run(7)
+    assert project.sql("SELECT first_date, ongoing FROM incidents ORDER BY 1").rows() == [
+        (day(7), True),
+        (day(13), False),
+    ]
+    assert "2024-W02" in cli("status", project.config).stdout.splitlines()[2]

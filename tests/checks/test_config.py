@@ -22,6 +22,7 @@ from projects import day
         ({"reference": {"from": "01/02/2024", "through": day(9)}}, "Write it year first"),
         ({"min_rows": 1}, "min_rows"),
         ({"permutations": 9}, "raise `permutations`"),
+        ({"permutations": 19, "segments": ["shop"]}, "raise `permutations`"),
         ({"schedule": "nightly"}, "not a cron line"),
         ({"grace": "soon"}, "not a duration"),
         ({"cluster_column": "shop", "time_block": "auto"}, "set only one of"),

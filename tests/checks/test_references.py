@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 from projects import day, noon, rows_on
 
@@ -98,11 +99,12 @@ def test_entities_on_both_sides_are_swapped_under_either_key(project):
     assert project.one("SELECT DISTINCT scheme FROM permutation_tests") == {"scheme": "pairs"}
 
 
-def test_too_few_units_give_the_reason(project):
+def test_too_few_units_give_the_reason(project, cli):
     project.write("reference", visits(0, np.arange(40)))
     check = project.configure(cluster_column="user_id").check(visits(7, np.arange(100, 105)))
     assert check["status"] == "insufficient_data"
     assert "40 independent units" in check["message"] and "current side 5" in check["message"]
+    assert "has 5 clusters or time blocks" in cli("validate", project.config).stderr
 
 
 def test_serial_dependence_is_pointed_out_and_blocked(project):
@@ -113,3 +115,31 @@ def test_serial_dependence_is_pointed_out_and_blocked(project):
     assert not project.configure(time_block="auto").run(7).results[0].warnings
     test = project.one("SELECT scheme, block_rows FROM permutation_tests JOIN checks USING (check_id)")
     assert test["scheme"] == "time_blocks" and test["block_rows"] > 10
+
+
+def test_a_day_that_is_always_closed_is_quiet_under_same_weekday(project):
+    project.fill([number for number in range(28) if number % 7 != 6], 40)
+    sunday, monday = project.configure(reference={"trailing": 3, "same_weekday": True}).run(27, 28).results
+    assert (sunday.status, sunday.alert, monday.status, monday.alert) == ("no_data", False, "no_data", True)
+
+
+def test_empty_weekend_hours_are_usual_whatever_else_the_run_checks(project):
+    project.fill([number for number in range(21) if number % 7 < 5], 700)
+    project.configure(window="hour", reference={"from": day(0), "through": day(20)})
+    assert not project.run(26).alerts
+
+
+def test_a_damaged_file_fails_only_the_windows_that_trail_it(project):
+    path = project.fill(range(8)).configure(reference={"trailing": 3}).data / f"{day(1)}.parquet"
+    page = pq.read_metadata(path).row_group(0).column(1).data_page_offset
+    content = path.read_bytes()
+    path.write_bytes(content[:page] + b"\xff" * 64 + content[page + 64 :])
+    assert [own.status == "failed" for own in project.run(2, 7).results] == [True] * 3 + [False] * 3
+
+
+def test_a_trailing_kernel_is_fitted_again_until_the_reference_is_half_full(project):
+    project.fill(range(6)).configure(reference={"trailing": 6})
+    for number in range(1, 6):
+        project.run(number)
+    encodings = project.sql("SELECT encoding_id FROM checks ORDER BY window_start")["encoding_id"]
+    assert encodings.rle_id().to_list() == [0, 1, 2, 2, 2]

@@ -6,7 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.batches.windows import from_micros
+from mmd_core.batches.windows import Calendar, from_micros
 from mmd_core.checks.baseline import Baseline, load_baseline
 from mmd_core.checks.config import Monitor
 from mmd_core.checks.due import Inputs, Recorded
@@ -60,12 +60,14 @@ class WindowResult:
 
 def read_history(connection: DuckDBPyConnection, monitor: Monitor) -> dict[str, Recorded]:
     rows = connection.execute(_WINDOWS, [monitor.name, monitor.window]).fetchall()
-    return {
-        label: Recorded(
-            from_micros(start), revisions, from_micros(first), Inputs(*inputs) if good else None, error
+    calendar, history = Calendar(monitor.window, monitor.timezone), {}
+    for label, micros, revisions, first, error, good, *inputs in rows:
+        start = from_micros(micros)
+        same_hour = monitor.window == "hour" and (window := calendar.at(start)).start == start
+        history[window.label if same_hour else label] = Recorded(
+            label, start, revisions, from_micros(first), Inputs(*inputs) if good else None, error
         )
-        for label, start, revisions, first, error, good, *inputs in rows
-    }
+    return history
 
 
 def kept_baseline(connection: DuckDBPyConnection, monitor: Monitor) -> Baseline | None:
@@ -73,7 +75,8 @@ def kept_baseline(connection: DuckDBPyConnection, monitor: Monitor) -> Baseline 
     if not monitor.reference.trailing:
         return None
     found = connection.execute(_LATEST_ENCODING, [monitor.name, settings_id(monitor)]).fetchall()
-    return load_baseline(found[0][0]) if found else None
+    baseline = load_baseline(found[0][0]) if found else None
+    return None if baseline and baseline.provisional else baseline
 
 
 def standing_results(

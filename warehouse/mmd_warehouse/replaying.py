@@ -1,7 +1,7 @@
 """Recomputing a stored check from its source, under the settings and kernels that it was made with."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,8 +27,8 @@ _COMPARED = {
 }
 
 _STORED = """
-SELECT check_id, monitor, epoch_us(window_start) AS start, window_closed, status, method_version,
-    reference_fingerprint, current_fingerprint, settings, definition
+SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status,
+    method_version, reference_fingerprint, current_fingerprint, settings, definition
 FROM check_history JOIN settings USING (settings_id) LEFT JOIN encodings USING (encoding_id)
 WHERE starts_with(check_id, ?)
 """
@@ -46,7 +46,7 @@ class Replay:
 
 
 def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) -> Replay:
-    found = _fetch(connection, _STORED, check_id.strip().lower())
+    found = _fetch(connection, _STORED, check_id.strip().lower()) if check_id.strip() else []
     if len(found) != 1:
         problem = f"{len(found)} checks begin with" if found else "There is no check"
         raise ConfigError(
@@ -59,7 +59,7 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
         )
     (configured,) = config.select(stored["monitor"])
     plan = open_plan(with_settings(configured, stored["settings"]), config.limits)
-    window = plan.calendar.at(from_micros(stored["start"]))
+    window = replace(plan.calendar.at(from_micros(stored["start"])), label=stored["window_label"])
     baseline = stored["definition"] and load_baseline(stored["definition"])
     then = window.end if stored["window_closed"] else window.start
     (check,) = Pipeline(plan, run_directly, then, {}, baseline).check([window])

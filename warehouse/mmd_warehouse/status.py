@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from mmd_core.batches.windows import Calendar
 from mmd_core.checks.config import Monitor
+from mmd_warehouse.history import read_history
 from mmd_warehouse.store import Warehouse
 
 Record = dict[str, Any]
@@ -18,7 +19,8 @@ Record = dict[str, Any]
 _LATEST = """
 SELECT check_id, window_label, window_date, window_start, window_end, window_closed, revision, status, alert,
     alert_reasons, mmd2, p_value, message, recorded_at
-FROM checks WHERE monitor = $monitor ORDER BY window_start DESC, recorded_at DESC LIMIT 1
+FROM checks WHERE monitor = $monitor AND window_size = $size
+ORDER BY window_start DESC, recorded_at DESC LIMIT 1
 """
 _INCIDENT = """
 SELECT incident_id, started_at, first_date, last_date, n_windows, alert_reasons, message
@@ -27,7 +29,7 @@ FROM incidents WHERE monitor = $monitor AND ongoing
 _FAILED_WINDOWS = """
 SELECT window_label, check_id, message, recorded_at,
     bool_or(status <> 'failed') OVER (PARTITION BY window_label) AS has_result
-FROM check_history WHERE monitor = $monitor
+FROM check_history WHERE monitor = $monitor AND window_size = $size
 QUALIFY status = 'failed' AND revision = max(revision) OVER (PARTITION BY window_label)
 ORDER BY window_start
 """
@@ -52,10 +54,6 @@ GROUP BY notification_id, kind, title, target, sequence
 QUALIFY sequence > coalesce(max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY target), 0)
 ORDER BY sequence, target
 """
-_RECORDED_WINDOWS = """
-SELECT min(window_start), list(DISTINCT window_label) FILTER (window_closed)
-FROM check_history WHERE monitor = ? AND window_size = ?
-"""
 
 
 @dataclass(frozen=True)
@@ -76,19 +74,19 @@ def read_status(warehouse: Warehouse, monitors: Iterable[Monitor], now: datetime
 
 
 def _status(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> MonitorStatus:
-    def records(sql: str) -> list[Record]:
-        result = connection.execute(sql, {"monitor": monitor.name})
+    def records(sql: str, **more: str) -> list[Record]:
+        result = connection.execute(sql, {"monitor": monitor.name, **more})
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     overdue = _overdue_windows(connection, monitor, now)
     return MonitorStatus(
         monitor=monitor.name,
-        latest=next(iter(records(_LATEST)), None),
+        latest=next(iter(records(_LATEST, size=monitor.window)), None),
         incident=next(iter(records(_INCIDENT)), None),
         overdue=bool(overdue),
         overdue_windows=overdue,
-        failed_windows=records(_FAILED_WINDOWS),
+        failed_windows=records(_FAILED_WINDOWS, size=monitor.window),
         run_errors=records(_RUN_ERRORS),
         undelivered=[unsent for unsent in records(_UNDELIVERED) if unsent["target"] in monitor.alert.notify],
     )
@@ -96,12 +94,15 @@ def _status(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> 
 
 def _overdue_windows(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> list[str]:
     """Labels of the windows that a run should have checked by now. Failed ones are reported as failed."""
-    [(earliest, closed)] = connection.execute(_RECORDED_WINDOWS, [monitor.name, monitor.window]).fetchall()
+    history = read_history(connection, monitor)
+    earliest = min((own.start for own in history.values()), default=None)
     chance = _last_chance(monitor, now)
     if earliest is None or chance is None or chance - earliest <= monitor.grace:
         return []
     cutoff = chance - monitor.grace
-    checked = set(closed or ())
+    checked = {
+        label for label, own in history.items() if own.error or (own.inputs and own.inputs.window_closed)
+    }
     first, through = monitor.reference.first, monitor.reference.through
     return [
         window.label

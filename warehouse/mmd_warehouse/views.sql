@@ -75,11 +75,12 @@ GROUP BY aggregate_id, monitor, scope, period_start, segment, feature, weighting
 CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows with no quiet one between them.
 WITH numbered AS (
     SELECT
-        monitor, check_id, window_start, window_end, window_date, alert, alert_reasons, message,
+        monitor, window_size, check_id, window_start, window_end, window_date, alert, alert_reasons, message,
+        window_size = arg_max(window_size, recorded_at) OVER (PARTITION BY monitor) AS size_in_use,
         count(*) FILTER (WHERE NOT alert) OVER in_order AS quiet_before,
         lead(window_start) OVER in_order AS next_start
     FROM checks
-    WINDOW in_order AS (PARTITION BY monitor ORDER BY window_start, window_end)
+    WINDOW in_order AS (PARTITION BY monitor, window_size ORDER BY window_start)
 )
 SELECT
     arg_min(check_id, window_start) AS incident_id, -- check_id of the first alerting window.
@@ -89,11 +90,12 @@ SELECT
     min(window_date) AS first_date, -- window_date of the first alerting window.
     max(window_date) AS last_date, -- window_date of the last alerting window so far.
     count(*) AS n_windows, -- Alerting windows in the incident.
-    count(next_start) < count(*) AS ongoing, -- Whether no quiet window has followed yet.
+    count(next_start) < count(*) AND bool_and(size_in_use)
+        AS ongoing, -- Whether no quiet window, and no change of the window's size, has followed yet.
     CASE WHEN count(next_start) = count(*) THEN max(next_start) END
         AS recovered_at, -- Start of the first quiet window after it.
     list_sort(list_distinct(flatten(list(alert_reasons)))) AS alert_reasons,
     arg_min(message, window_start) AS message -- The first alerting window's message.
 FROM numbered
 WHERE alert
-GROUP BY monitor, quiet_before;
+GROUP BY monitor, window_size, quiet_before;

@@ -22,13 +22,12 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
             pass
     for own in settings.select(monitor):
         found = validate_monitor(open_plan(own, settings.limits), datetime.now(UTC))
-        windows = "" if own.reference.source else f" in {found.reference_windows} windows"
-        segments = f" and {found.segments} segments" if found.segments else ""
-        say(
-            f"{own.name}: data from {found.first.label} through {found.last.label}, "
-            f"which has {found.last_rows:,} rows.\nThe reference has {found.reference_rows:,} rows{windows}, "
-            f"with {len(found.survey.features)} features{segments}.\n"
-        )
+        windows = "" if own.reference.source else f" in {_count(found.reference_windows, 'window')}"
+        segments = f" and {_count(found.segments, 'segment')}" if found.segments else ""
+        say(f"{own.name}: the data runs from {found.first.label} through {found.last.label}.")
+        say(f"The last window has {_count(found.last_rows, 'row')}.")
+        features = _count(len(found.survey.features), "feature")
+        say(f"The reference has {_count(found.reference_rows, 'row')}{windows}, with {features}{segments}.\n")
         rows = [(feature.name, f"{feature.kind} ({feature.type_name})") for feature in found.survey.features]
         rows += [(name, f"left out: {reason}") for name, reason in found.survey.left_out.items()]
         print_table(("column", "use"), rows)
@@ -41,3 +40,7 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
         for warning in (*found.warnings, *unset):
             log(f"Warning: {own.name}: {warning}")
     say("The config is valid.")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

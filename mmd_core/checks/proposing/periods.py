@@ -1,23 +1,15 @@
 """Choosing a window that can be tested and a reference period, from when the rows fall."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
-from mmd_core.batches.sources import TIME, Part, read_part, time_range
-from mmd_core.batches.windows import Calendar, to_micros
+from mmd_core.batches.windows import Calendar
 from mmd_core.checks.usual import LEAST_WINDOWS
-from mmd_core.errors import DataError
-from mmd_core.stats.arrays import Array
 
-COUNTED_ROWS = 5_000_000
-# Every zone's offset is a whole number of these, so none straddles a window's edge.
-_QUARTER_HOUR = 900_000_000
-_EARLIEST = -8 * 10**15  # the year 1716; earlier times stand for "unknown"
 _LENGTHS = {"day": "1d", "hour": "1h", "week": "1w", "month": "1mo"}
 # The most that the reference takes and the most left after it, in windows; for hours, in days.
 _SHARES = {"day": (28, 28), "hour": (14, 2), "week": (12, 12), "month": (12, 6)}
@@ -57,49 +49,6 @@ class Periods:
             )
         if not self.later_windows:
             yield "There is no data after the reference yet."
-
-
-def rows_over_time(parts: Sequence[Part], timezone: str, now: datetime) -> pl.DataFrame:
-    """`rows` by `clock`, the local time, up to now. A large source is estimated from its parts' bounds."""
-    healthy = [part for part in parts if part.rows and not part.error]
-    is_small = sum(part.rows or 0 for part in healthy) <= COUNTED_ROWS
-    pieces = list(_counted(healthy) if is_small else _estimated(healthy, to_micros(now)))
-    times, rows = (np.concatenate([np.empty(0), *(piece[n] for piece in pieces)]) for n in (0, 1))
-    clock = pl.col("time").cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(timezone)
-    return (
-        pl.DataFrame({"time": times, "rows": rows})
-        .filter(pl.col("time").is_between(_EARLIEST, to_micros(now)))
-        .select("rows", clock=clock.dt.replace_time_zone(None))
-    )
-
-
-def _counted(parts: Sequence[Part]) -> Iterator[tuple[Array, Array]]:
-    errors = []
-    for part in parts:
-        try:
-            for frame in read_part(part, []):
-                yield np.unique(frame[TIME].to_numpy() // _QUARTER_HOUR * _QUARTER_HOUR, return_counts=True)
-        except DataError as error:
-            errors.append(error)
-    if errors and len(errors) == len(parts):
-        raise errors[0]
-
-
-def _estimated(parts: Sequence[Part], now: int) -> Iterator[tuple[Array, Array]]:
-    spans: dict[tuple[int, int], int] = {}
-    unplaced = [part for part in parts if part.first is None and not part.exact]
-    overall = None
-    with suppress(DataError):  # the windows that need the file report it
-        overall = time_range(unplaced[:1] + unplaced[-1:])
-    for part in parts:
-        span = overall if part.first is None or part.last is None else (part.first, part.last)
-        if span and span[0] <= now:
-            spans[span] = spans.get(span, 0) + (part.rows or 0)
-    for (first, last), rows in spans.items():
-        hours = (min(last, now) - first) // (4 * _QUARTER_HOUR) + 1
-        # Only recent windows matter, and one stray time can stretch the bounds over centuries.
-        kept = min(hours, 24 * 366)
-        yield min(last, now) - np.arange(kept) * 4 * _QUARTER_HOUR, np.full(kept, rows / hours)
 
 
 def choose_periods(

@@ -18,9 +18,10 @@ from mmd_core.batches.options import Source
 from mmd_core.batches.selections import overlapping, place_in, spans_of
 from mmd_core.batches.sources import TIME, list_parts, read_part
 from mmd_core.batches.survey import Survey
+from mmd_core.batches.timeline import rows_over_time
 from mmd_core.checks.config import Monitor, Reference
 from mmd_core.checks.plan import Plan, open_plan, survey_reference
-from mmd_core.checks.proposing.periods import choose_periods, rows_over_time
+from mmd_core.checks.proposing.periods import choose_periods
 from mmd_core.checks.proposing.time_column import find_time_columns
 from mmd_core.checks.proposing.units import UnitAdvice, advise_units
 from mmd_core.errors import ConfigError, DataError, listing
