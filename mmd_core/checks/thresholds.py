@@ -12,7 +12,14 @@ from mmd_core.checks.config import Monitor
 from mmd_core.checks.novelty import Novelty
 from mmd_core.checks.usual import LEAST_WINDOWS, HeldOut
 from mmd_core.stats.arrays import Array
-from mmd_core.stats.patterns import LEAST_PER_SEASON, Pattern, fit_pattern, skewed_quantile, t_quantile
+from mmd_core.stats.patterns import (
+    LEAST_PER_SEASON,
+    fit_pattern,
+    length_reach,
+    length_variance,
+    skewed_quantile,
+    t_quantile,
+)
 from mmd_core.stats.uncertainty import Estimate
 
 # The share of ordinary windows that may alert, spread over all features and segments.
@@ -48,8 +55,14 @@ class Thresholds:
         self._reference_seasons, self._season = self._seasons(held_out.periods)
 
     def level(
-        self, segment: Segment | None, feature: str | None, estimate: Estimate, novelty: Novelty | None = None
+        self,
+        segment: Segment | None,
+        feature: str | None,
+        estimate: Estimate,
+        directions: float,
+        novelty: Novelty | None = None,
     ) -> Level:
+        """`directions` is roughly the number of independent ways in which the series can move."""
         settings = self._monitor.alert
         values = self._held_out.estimates.get((segment, feature), np.empty(0))
         rows = self._held_out.rows.get(segment, np.empty(0))
@@ -72,8 +85,11 @@ class Thresholds:
             self._reference_seasons[usable],
             self._season,
         )
-        deviation = math.sqrt(max(pattern.deviation**2, 0.36 * usual_noise) + max(0.0, noise - usual_noise))
-        deviations = self._deviations(pattern)
+        deviation = math.sqrt(
+            length_variance(pattern, usual_noise, directions) + max(0.0, noise - usual_noise)
+        )
+        reach = length_reach(pattern, deviation, _ALERT_BUDGET / self._series, directions)
+        deviations = reach / settings.sensitivity
         learned = float((pattern.centre + deviations * deviation) ** 2 - usual_noise)
         usual = float(pattern.centre**2 - usual_noise)
         if learned < settings.min_effect:
@@ -105,14 +121,12 @@ class Thresholds:
         pattern = fit_pattern(
             np.arcsin(np.sqrt(rates[usable])), self._reference_seasons[usable], self._season
         )
-        reach = self._deviations(pattern) * max(pattern.deviation, 0.5 / math.sqrt(rows))
-        unusual = abs(math.asin(math.sqrt(now)) - pattern.centre) > reach
-        return (now - math.sin(pattern.centre) ** 2) * unusual
-
-    def _deviations(self, pattern: Pattern) -> float:
-        return (
+        deviations = (
             skewed_quantile(_ALERT_BUDGET / self._series, pattern.freedom) / self._monitor.alert.sensitivity
         )
+        reach = deviations * max(pattern.deviation, 0.5 / math.sqrt(rows))
+        unusual = abs(math.asin(math.sqrt(now)) - pattern.centre) > reach
+        return (now - math.sin(pattern.centre) ** 2) * unusual
 
     def _for_novelty(self, feature: str, novelty: Novelty, null_change: float, usual: float) -> float:
         """Rows that move to a value of their own add about their share, squared, to U."""

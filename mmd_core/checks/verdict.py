@@ -114,19 +114,21 @@ def _segment_result(
     rows = (found.reference.rows_in(segment), found.current.rows_in(segment))
     if isinstance(test, str) or adjusted is None or found.baseline is None:
         return SegmentResult(segment, INSUFFICIENT_DATA if rows[1] else NO_DATA, rows, str(test))
-    features = []
+    features, scales = [], found.baseline.encoding.scales
     for name, own in test.analysis.features.items():
         p_adjusted = adjusted.features[label, name]
         drifted = p_adjusted <= monitor.alpha
         change = explainers[name].change(own, whole=segment is None) if drifted else None
         quantiles = found.current.quantiles.get(name) if segment is None else None
-        novelty = find_novelty(found.baseline.encoding.scales[name], own, quantiles)
-        level = thresholds.level(segment, name, own.trend, novelty)
+        novelty = find_novelty(scales[name], own, quantiles)
+        level = thresholds.level(segment, name, own.trend, scales[name].directions, novelty)
         features.append(FeatureDrift(name, own.trend, own.scores.p_value, p_adjusted, drifted, level, change))
     # Strong changes tie at the smallest p-value, so how unusual or how large they are settles their order.
     features.sort(key=lambda own: (-own.alert * own.excess, own.p_adjusted, own.p_value, -own.trend.mmd2))
     status = DRIFT if adjusted.segments[label] <= monitor.alpha else NO_DRIFT_DETECTED
-    level = thresholds.level(segment, None, test.analysis.trend)
+    level = thresholds.level(
+        segment, None, test.analysis.trend, sum(own.directions for own in scales.values())
+    )
     return SegmentResult(segment, status, rows, None, test, adjusted.segments[label], level, tuple(features))
 
 

@@ -91,6 +91,11 @@ class NumberScale:
         scaled = np.clip(_squashed(values, self.centre, self.knee) / self.spread, -_FARTHEST, _FARTHEST)
         return np.array([np.where(missing, 0.0, scaled), missing * _MISSING_DISTANCE]).T
 
+    @property
+    def directions(self) -> float:
+        """Roughly in how many independent ways the feature drifts. A number mostly shifts."""
+        return 1.0
+
     def levels(self, values: Array) -> Array:
         # Comparisons vectorise, and beat a binary search over so few edges.
         levels = np.zeros(len(values), np.uint8)
@@ -152,6 +157,11 @@ class CategoryScale:
         levels[values == 0] = len(self.known) + self.buckets
         return levels.astype(np.uint8)
 
+    @property
+    def directions(self) -> float:
+        # Categories often have an order, along which they move as a number does.
+        return max(1.0, 0.25 / float(np.square(self.shares).sum()))
+
     @cached_property
     def codes(self) -> Array:
         """One-hot, or past 16 levels fixed random signs, which are nearly as far apart and far narrower."""
@@ -186,6 +196,10 @@ class EmbeddingScale:
     @property
     def shares(self) -> tuple[float, ...]:
         return self.lengths.shares
+
+    @property
+    def directions(self) -> float:
+        return float(len(self.centre))
 
     def levels(self, values: Array) -> Array:
         return self.lengths.levels(vector_lengths(values))
