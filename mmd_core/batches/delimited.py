@@ -4,7 +4,8 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -36,12 +37,20 @@ def is_delimited(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt", ".tab"))
 
 
-def read_delimited(path: Path, csv: CsvOptions, as_text: Collection[str] = ()) -> pl.DataFrame:
-    """The file's table, with numbers and Booleans typed. Other columns and those in `as_text` are String."""
+def read_delimited(
+    path: Path, csv: CsvOptions, as_text: Collection[str] = (), spellings: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The file's table, with numbers and Booleans typed. Other columns and those in `as_text` are String.
+
+    A header that differs from one of `spellings` only in letter case is read as that name.
+    """
     with TemporaryDirectory(prefix="mmd-csv-") as folder:
         rows = Path(folder) / "rows.csv"
         layout = _copy_rows(path, rows, csv)
         text = _named(_read_rows(rows, layout, path), layout, path)
+    folded = Counter(name.casefold() for name in text.columns)
+    wanted = {name.casefold(): name for name in reversed(spellings) if folded[name.casefold()] == 1}
+    text = text.rename({name: wanted.get(name.casefold(), name) for name in text.columns})
     _refuse_totals(text, path)
     marks = {evident_mark(column.head(1000), csv) for column in text if column.name not in as_text} - {None}
     usual_mark = marks.pop() if len(marks) == 1 else None

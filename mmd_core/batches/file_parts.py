@@ -25,11 +25,13 @@ _MOST_FILES_READ = 30
 
 
 def file_parts(
-    source: str, time: TimeOptions | None, csv: CsvOptions, as_text: Collection[str]
+    source: str, time: TimeOptions | None, csv: CsvOptions, as_text: Collection[str], spellings: Sequence[str]
 ) -> tuple[Part, ...]:
     files = list_files(source)
+    own = [_own_parts(file, time, csv, as_text, spellings) for file in files[:1]]
+    known = [*spellings, *(name for each in own for name in each[0].schema)]
     with ThreadPoolExecutor(_FOOTER_THREADS) as pool:
-        own = list(pool.map(lambda file: _own_parts(file, time, csv, as_text), files))
+        own += pool.map(lambda file: _own_parts(file, time, csv, as_text, known), files[1:])
     keys = [hive.file_keys(file, time) for file in files]
     types = hive.key_types(keys, as_text)
     parts = [[_with_keys(part, found, types) for part in each] for each, found in zip(own, keys, strict=True)]
@@ -41,12 +43,18 @@ def file_parts(
 
 
 def _own_parts(
-    file: DataFile, time: TimeOptions | None, csv: CsvOptions, as_text: Collection[str]
+    file: DataFile,
+    time: TimeOptions | None,
+    csv: CsvOptions,
+    as_text: Collection[str],
+    spellings: Sequence[str],
 ) -> list[Part]:
     if not file.size:
         return [Part(file.path, error=f"{file.path} is empty (0 bytes). Rewrite the file or remove it.")]
     try:
-        return [text_part(file, time, csv, as_text)] if is_delimited(file.name) else _parquet(file, time)
+        if is_delimited(file.name):
+            return [text_part(file, time, csv, as_text, spellings)]
+        return _parquet(file, time)
     except DataError as error:
         return [Part(file.path, error=str(error))]
 

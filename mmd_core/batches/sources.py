@@ -26,15 +26,20 @@ __all__ = [
 
 
 def list_parts(
-    source: Source, time: TimeOptions | None, csv: CsvOptions, as_text: Collection[str] = ()
+    source: Source,
+    time: TimeOptions | None,
+    csv: CsvOptions,
+    as_text: Collection[str] = (),
+    spellings: Sequence[str] = (),
 ) -> tuple[Part, ...]:
     """The source's parts, in the order of their paths. An unreadable file is a part with an `error`.
 
-    CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros.
+    CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
+    take the letter case of those names, of `spellings`, or else of the first file.
     """
     if isinstance(source, DuckDBSource):
         return (database_part(source, time),)
-    return file_parts(source, time, csv, as_text)
+    return file_parts(source, time, csv, as_text, spellings)
 
 
 def read_part(
@@ -83,10 +88,12 @@ def time_range(parts: Iterable[Part]) -> tuple[int, int] | None:
     return found
 
 
-def read_table(path: str | Path, csv: CsvOptions, as_text: Collection[str] = ()) -> pl.DataFrame:
+def read_table(
+    path: str | Path, csv: CsvOptions, as_text: Collection[str] = (), spellings: Sequence[str] = ()
+) -> pl.DataFrame:
     """All of a file, folder or glob as one flat frame, with the files' types widened to fit each other."""
     named = []
-    for part in list_parts(str(path), None, csv, as_text):
+    for part in list_parts(str(path), None, csv, as_text, spellings):
         chunks = list(read_part(part, list(part.schema)))
         named.append((part.name, pl.concat(chunks) if chunks else pl.DataFrame(schema=part.schema)))
     return stack(named)

@@ -29,6 +29,7 @@ class TextReader:
     time: TimeOptions | None
     csv: CsvOptions
     as_text: frozenset[str]
+    spellings: tuple[str, ...]
 
     def frame(self) -> pl.DataFrame:
         with _parsing:
@@ -43,9 +44,21 @@ class TextReader:
         yield from frame.iter_slices(chunk_rows(len(columns) + 1))
 
 
-def text_part(file: DataFile, time: TimeOptions | None, csv: CsvOptions, as_text: Collection[str]) -> Part:
+def text_part(
+    file: DataFile,
+    time: TimeOptions | None,
+    csv: CsvOptions,
+    as_text: Collection[str],
+    spellings: Sequence[str],
+) -> Part:
     spelt_out = [time.column] if time and time.format else []
-    reader = TextReader(file, time, csv, frozenset([*as_text, *spelt_out]))
+    reader = TextReader(
+        file,
+        time,
+        csv,
+        frozenset([*as_text, *spelt_out]),
+        (*([time.column] if time else []), *as_text, *spellings),
+    )
     frame = reader.frame()
     first, last, exact = bounds_of(frame[TIME]) if TIME in frame.schema else UNKNOWN
     schema = {name: dtype for name, dtype in frame.schema.items() if name != TIME}
@@ -63,11 +76,11 @@ def _parse(reader: TextReader) -> pl.DataFrame:
                 copy = Path(folder, file.name)
                 fs.copy_files(path, str(copy), filesystem, fs.LocalFileSystem())
                 try:
-                    frame = read_delimited(copy, reader.csv, reader.as_text)
+                    frame = read_delimited(copy, reader.csv, reader.as_text, reader.spellings)
                 except DataError as error:
                     raise type(error)(str(error).replace(str(copy), file.path)) from error
         else:
-            frame = read_delimited(Path(file.path), reader.csv, reader.as_text)
+            frame = read_delimited(Path(file.path), reader.csv, reader.as_text, reader.spellings)
         if time and time.column in frame.schema:
             # As a whole, because one day's dates may not show which number is the month.
             return frame.with_columns(to_utc(frame[time.column], time).alias(TIME))

@@ -110,11 +110,19 @@ def _stretch_before(calendar: Calendar, start: int) -> Stretch:
 
 def open_plan(monitor: Monitor, limits: Limits) -> Plan:
     as_text = (*monitor.categorical, *monitor.segments)
-    parts = list_parts(monitor.source, monitor.time, monitor.csv, as_text)
+    names = [
+        *(monitor.features or ()),
+        *monitor.exclude,
+        *filter(None, [monitor.cluster_column, monitor.pair_column]),
+    ]
+    parts = list_parts(monitor.source, monitor.time, monitor.csv, as_text, names)
     if monitor.reference.source is None:
         return Plan(monitor, limits, parts, parts)
     time = monitor.time if isinstance(monitor.time_block, timedelta) else None
-    return Plan(monitor, limits, parts, list_parts(monitor.reference.source, time, monitor.csv, as_text))
+    names += dict.fromkeys(name for part in parts for name in part.schema)
+    return Plan(
+        monitor, limits, parts, list_parts(monitor.reference.source, time, monitor.csv, as_text, names)
+    )
 
 
 def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:

@@ -181,3 +181,13 @@ def test_the_survey_looks_past_the_head_of_a_large_file(project, monkeypatch):
     monkeypatch.setattr("mmd_core.checks.plan._SURVEY_ROWS", 200)
     project.write("all", pl.concat(rows_on(number, 300, build=number) for number in range(8)))
     assert "build (one value per window" in project.run(7).notices[0]
+
+
+def test_csv_headers_in_any_letter_case_give_the_numbers_of_parquet(tmp_path):
+    parquet, text = (Project(tmp_path / name).configure(segments=["shop"]) for name in ("parquet", "csv"))
+    for number in range(8):
+        spelling = (str.lower, str.upper, str.title)[number % 3]
+        rows_on(number).rename(spelling).write_csv(text.data / f"{day(number)}.csv")
+    parquet.fill(range(8)).run(7)
+    text.run(7)
+    assert text.numbers() == parquet.numbers()

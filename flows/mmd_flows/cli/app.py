@@ -1,8 +1,10 @@
 """The `mmd-monitor` command."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -67,4 +69,7 @@ for _command in COMMANDS:
 
 
 def main() -> None:
+    # Messages hold signs such as →, which a plain cron job's locale may lack.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="mmd-monitor")

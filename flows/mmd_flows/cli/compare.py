@@ -48,11 +48,12 @@ def compare(
     limits = _limits(limit or [])
     limits.enforce("permutations", permutations, "permutations", "Lower --permutations")
     csv = csv_flags.csv_options(separator, decimal, thousands, skip_rows, date_format, encoding, null_marker)
-    tables = [read_table(path, csv, categorical or ()) for path in (reference, current)]
+    before = read_table(reference, csv, categorical or ())
+    now = read_table(current, csv, categorical or (), before.columns)
     try:
         result = comparison.compare(
-            tables[0],
-            tables[1],
+            before,
+            now,
             selection=selection.lower(),
             permutations=permutations,
             seed=seed,
