@@ -122,7 +122,7 @@ def _survey(
         )
     # A column with nothing in the reference takes its type from the current side.
     typed = {
-        name: frames[1][name].clear(len(values)) if values.dtype == pl.Null and name in others else values
+        name: values.cast(frames[1].schema.get(name, pl.Null)) if values.dtype == pl.Null else values
         for name, values in frames[0].head(_SURVEY_ROWS).to_dict().items()
     }
     return survey(

@@ -126,6 +126,11 @@ def test_only_a_correlation_changes():
     assert "how features move together" in result.message and not result.features["drifted"].any()
 
 
+def test_an_untyped_empty_column_takes_the_other_sides_type_whatever_its_name():
+    result = compare(pl.DataFrame({"^x$": [None] * 40}), pl.DataFrame({"^x$": np.arange(40.0)}))
+    assert result.features["drifted"].to_list() == [True]
+
+
 def test_it_prints_names_as_text_in_a_notebook():
     table = rows_on(0).rename({"price": "<script>"})
     result = compare(table[:75], table[75:])
