@@ -32,8 +32,8 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     must be Gaussians of halving bandwidths, as each is then the fourth power of the one before.
     """
     other = right or left
-    live = left.values.any(axis=0) | other.values.any(axis=0) | (origin != 0)
-    columns = _extended(kernels[0], other.values[:, live], origin[live], on_right=True)
+    live = np.flatnonzero(left.values.any(axis=0) | other.values.any(axis=0) | (origin != 0))
+    columns = _extended(kernels[0], other.values.take(live, axis=1), origin[live], on_right=True)
 
     n_layers = len(kernels) + 1
     # Found once, as strips run in threads and hold the interpreter's lock between NumPy's calls.
@@ -41,7 +41,7 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
 
     def strip(top: int) -> tuple[Array, Array]:
         rows = slice(top, top + _TILE_ROWS)
-        values = left.values[rows][:, live]
+        values = left.values[rows].take(live, axis=1)
         extended = _extended(kernels[0], values, origin[live], on_right=False)
         row_cells, summing = cell_indicator(left.cells[rows])
         sums = np.zeros((n_layers, len(row_cells), other.n_cells))
