@@ -12,8 +12,8 @@ from mmd_core.batches.selections import Selection
 from mmd_core.batches.tallies import Segment, Tally, tally
 from mmd_core.checks.config import Monitor
 from mmd_core.checks.sides import chunk_keys, rows_of
-from mmd_core.checks.steps import Step, StepRunner, succeeded
-from mmd_core.errors import MonitorError
+from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, succeeded
+from mmd_core.errors import MonitorError, TransientError
 from mmd_core.limits import Limits
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.encoding import FIT_ROWS
@@ -21,6 +21,7 @@ from mmd_core.stats.encoding import FIT_ROWS
 _SAMPLE_VALUES = 2_000_000
 _UNITS_KEPT = 2**18
 _BUCKETS = 4096
+_BUNDLE_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,20 @@ def scan_all(
     sides: Sequence[tuple[Selection, str]], monitor: Monitor, limits: Limits, runner: StepRunner
 ) -> dict[object, Scan | MonitorError]:
     """Each side's scan or error, under its selection's key. A side comes with a name for its steps."""
-    small = [(side, name) for side, name in sides if not side.streamed]
+    bundles = _bundles([(side, name) for side, name in sides if not side.streamed])
     steps = (
-        Step("scan", f"{monitor.name} {name}", partial(_scan_in_memory, side, limits)) for side, name in small
+        Step(
+            "scan",
+            f"{monitor.name} {' to '.join(dict.fromkeys([bundle[0][1], bundle[-1][1]]))}",
+            partial(_scan_in_memory, [side for side, _ in bundle], limits),
+        )
+        for bundle in bundles
     )
-    scans: dict[object, Scan | MonitorError] = {
-        side.key: outcome if isinstance(outcome, MonitorError) else Scan(side, outcome, None)
-        for (side, _), outcome in zip(small, runner(steps), strict=True)
-    }
+    scans: dict[object, Scan | MonitorError] = {}
+    for bundle, outcome in zip(bundles, runner(steps), strict=True):
+        outcomes = [outcome] * len(bundle) if isinstance(outcome, MonitorError) else outcome
+        for (side, _), own in zip(bundle, outcomes, strict=True):
+            scans[side.key] = own if isinstance(own, MonitorError) else Scan(side, own, None)
     for side, name in sides:
         if side.streamed:
             try:
@@ -80,9 +87,30 @@ def scan_all(
     return scans
 
 
-def _scan_in_memory(selection: Selection, limits: Limits) -> Tally:
-    batch = selection.load()
-    return tally(batch, selection.extract.reading, limits).with_quantiles(batch.columns)
+def _bundles(sides: Sequence[tuple[Selection, str]]) -> list[list[tuple[Selection, str]]]:
+    """Small sides that are read together share a step, as a task costs more than scanning one of them."""
+    bundles: list[list[tuple[Selection, str]]] = []
+    for side, name in sides:
+        last = [own for own, _ in bundles[-1]] if bundles else []
+        read_together = bool(last) and last[0].extract.token == side.extract.token
+        if not read_together or sum(own.rows for own in last) + side.rows > _BUNDLE_ROWS:
+            bundles.append([])
+        bundles[-1].append((side, name))
+    return bundles
+
+
+def _scan_in_memory(selections: Sequence[Selection], limits: Limits) -> list[Tally | MonitorError]:
+    """An error fails its own side only. A transient one is of the read that they share, and is retried."""
+    tallies: list[Tally | MonitorError] = []
+    for selection in selections:
+        try:
+            batch = selection.load()
+            tallies.append(tally(batch, selection.extract.reading, limits).with_quantiles(batch.columns))
+        except TransientError:
+            raise
+        except Exception as error:
+            tallies.append(as_monitor_error(error))
+    return tallies
 
 
 def scan_in_pieces(
