@@ -49,7 +49,8 @@ def run(folder: Path, *options: str) -> tuple[float, float]:
 
 def copy_into_the_past(file: Path) -> None:
     """Repeat the real rows of one night for each earlier day, with noise so that they compress no better."""
-    with duckdb.connect(file, config={"TimeZone": "UTC"}) as connection:
+    with duckdb.connect(file) as connection:
+        connection.execute("SET TimeZone = 'UTC'")
         for table in (*CHECK_TABLES, "check_history", "run_starts", "run_ends"):
             columns = connection.execute(f"DESCRIBE {table}").fetchall()
             values = ", ".join(_aged(name, kind) for name, kind, *_ in columns)
