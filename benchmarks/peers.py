@@ -17,8 +17,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from contest.contenders import CONTENDERS
 from contest.power import measure_power
 from contest.processes import BENCHMARKS, Caps
@@ -37,8 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=list(CONTENDERS), default=list(CONTENDERS), help="these contenders")
     add("--rows", nargs="+", type=int, choices=SIZES, default=SIZES, help="these sizes, in rows a side")
     add("--seconds", type=float, default=90, help="cap on one timed test (default: 90)")
-    half = psutil.virtual_memory().total // 2e9 * 1000
-    add("--megabytes", type=float, default=half, help="cap on memory (default: half the machine's)")
+    add("--megabytes", type=float, default=4000, help="cap on memory (default: 4000)")
     add("--effort", type=float, default=1, help="multiplies the repetitions for power")
     add("--resume", action="store_true", help="keep the saved repetitions for power and add the missing")
     add("--results", type=Path, default=RESULTS_FOLDER, help="folder of the saved results")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,7 @@ class Contender:
     label: str
     test: Callable[[Sample, Sample, int], Outcome]
     requirements: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def draw(rows: int, seed: int) -> tuple[Sample, Sample]:
@@ -99,6 +100,12 @@ CONTENDERS = {
     "default": Contender("mmd_test, whole default test", _default),
     "dense": Contender("dense NumPy baseline", _dense),
     "ctt": Contender("Compress Then Test, g = 4", _compress_then_test, ("goodpoints==0.6.3",)),
-    "alibi-detect": Contender("alibi-detect", _alibi_detect, ("alibi-detect==0.13.0", "torch==2.13.0")),
+    "alibi-detect": Contender(
+        "alibi-detect",
+        _alibi_detect,
+        ("alibi-detect==0.13.0", "torch==2.13.0"),
+        # With glibc's caches of small blocks its heap fragments, and grows by gigabytes in one test.
+        {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"},
+    ),
     "frouros": Contender("frouros", _frouros, ("frouros==0.9.0",)),
 }

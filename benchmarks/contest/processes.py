@@ -63,7 +63,13 @@ def runs(name: str, rows: int, seeds: Iterable[int], caps: Caps) -> Generator[Ru
     with (
         tempfile.TemporaryFile("w+") as errors,
         subprocess.Popen(
-            command, cwd=BENCHMARKS, stdout=subprocess.PIPE, stderr=errors, text=True, process_group=0
+            command,
+            cwd=BENCHMARKS,
+            env=os.environ | CONTENDERS[name].variables,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            process_group=0,
         ) as worker,
     ):
         try:
