@@ -1,7 +1,7 @@
 """Time, peak memory and power of mmd_test beside alibi-detect, frouros, Compress Then Test and dense NumPy.
 
     python benchmarks/peers.py                  measure time and memory, then report (minutes)
-    python benchmarks/peers.py power            measure power, then report (a quarter of an hour)
+    python benchmarks/peers.py power            measure power, then report (an hour and a half)
     python benchmarks/peers.py time power       both
     python benchmarks/peers.py report           tables and plot from the saved results
     python benchmarks/peers.py power --only ctt --rows 65536 --resume --effort 5

@@ -13,15 +13,15 @@ from contest.processes import Caps, Stopped, runs
 BINNING_ROWS = 5_000
 _THRESHOLD_RUNS = 15
 
-# Repetitions by contender and rows a side: about a quarter of an hour of one core in all.
+# Repetitions by contender and rows a side: about 90 minutes of one core, 70 of them for the largest "ctt".
 PLAN = {
     "exact": {250: 300, 1_000: 300, BINNING_ROWS: 800},
     "sketch": {250: 300, 1_000: 300, 5_000: 300, 16_384: 200, 65_536: 100},
     "dense": {250: 300, 1_000: 100},
-    "ctt": {250: 100, 1_000: 100, 5_000: 20, 65_536: 12},
-    "default": {250: 50, 1_000: 50, 5_000: 30},
-    "alibi-detect": {250: 10},
-    "frouros": {250: 10},
+    "ctt": {250: 100, 1_000: 100, 5_000: 100, 65_536: 100},
+    "default": {250: 100, 1_000: 100, 5_000: 100},
+    "alibi-detect": {250: 50},
+    "frouros": {250: 50},
 }
 
 
