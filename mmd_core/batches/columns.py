@@ -86,7 +86,7 @@ def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted
 def category_hashes(values: pl.Series) -> tuple[Array, dict[int, str]]:
     """7, 7.0 and "7" are one category. Null and NaN hash to 0."""
     if values.dtype.is_float() or values.dtype.is_decimal():
-        text = pl.Series(_numbers(values) + 0.0).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        text = pl.Series(_numbers(values)).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     else:
         text = (values.dt.to_string() if values.dtype.is_temporal() else values).cast(pl.String)
     distinct = text.drop_nulls().unique()
@@ -108,7 +108,8 @@ def _numbers(values: pl.Series) -> Array:
         # By way of its digits a decimal rounds to the same float as its literal does.
         values = values.cast(pl.String)
     values = values.cast(pl.Float64)
-    numbers = values.to_numpy()
+    # Adding zero removes negative zero, which would show in quantiles or not by the order of the rows.
+    numbers = values.to_numpy() + 0.0
     stored_nan = values.is_nan()
     return np.where(stored_nan.fill_null(False).to_numpy(), -np.nan, numbers) if stored_nan.any() else numbers
 

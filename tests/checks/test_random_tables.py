@@ -90,6 +90,11 @@ def test_compare(tables, kernel, selection, method):
         assert shuffled[key] == found[key]
 
 
+def test_negative_zero_reads_as_zero():
+    found = outcome([pl.DataFrame({"x": [0.0] * 40}), pl.DataFrame({"x": [-0.0, 1.0] * 20})])
+    assert found["features"][0]["change"] == "was constant at 0, now runs from 0 to 1"
+
+
 @settings(max_examples=30, **QUICK)
 @given(table_pairs())
 def test_run(tables):
