@@ -4,7 +4,7 @@
     python benchmarks/peers.py power            measure power, then report (an hour and a half)
     python benchmarks/peers.py time power       both
     python benchmarks/peers.py report           tables and plot from the saved results
-    python benchmarks/peers.py power --only ctt --rows 65536 --resume --effort 5
+    python benchmarks/peers.py power --only ctt --rows 65536 --resume --effort 2
 
 What is measured replaces its own part of the saved results and leaves the rest. The peers are installed
 from PyPI into benchmarks/.peers on first use. Needs Linux or macOS.
