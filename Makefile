@@ -17,7 +17,7 @@ lint: environment
 	.venv/bin/lint-imports
 
 environment: $(UV)
-	$(UV) sync --quiet --frozen --python $(PYTHON) --inexact
+	$(UV) sync --quiet --frozen --python $(PYTHON) --all-extras --inexact
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mmd_core.batches.options import CsvOptions
-from mmd_core.batches.sources import read_table
-from mmd_core.checks.config import Monitor
 from mmd_core.checks.due import named_windows
 from mmd_core.checks.pipeline import Pipeline
 from mmd_core.checks.plan import open_plan
 from mmd_core.checks.results import Check
 from mmd_core.checks.steps import run_directly
+from mmd_core.config.monitors import Monitor
+from mmd_core.config.options import CsvOptions
 from mmd_core.limits import Limits
+from mmd_core.sources.reading import read_table
 
 Rows = list[dict[str, object]]
 

@@ -10,7 +10,7 @@ from mmd_core.stats.kernels import Gaussian, Laplace, Linear
 from mmd_core.stats.two_sample import MMDResult, mmd_test
 
 if TYPE_CHECKING:
-    from mmd_core.checks.comparison import Comparison, compare
+    from mmd_core.tools.comparison import Comparison, compare
 
 __all__ = [
     "Comparison",
@@ -34,5 +34,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Lazy, so that work on arrays does not pay the time and memory of importing Polars.
     if name in ("Comparison", "compare"):
-        return getattr(import_module("mmd_core.checks.comparison"), name)
+        return getattr(import_module("mmd_core.tools.comparison"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from mmd_core.checks.config_file import load_config
+from mmd_core.config.file import load_config
 from mmd_flows.requests import Request
 from mmd_flows.running import run_checks
 

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from mmd_core import Limits
-from mmd_core.checks.config import AlertSettings, Monitor, Runner
-from mmd_core.checks.config_file import load_config
+from mmd_core.config.file import load_config
+from mmd_core.config.monitors import AlertSettings, Monitor, Runner
 from mmd_flows.cli.app import COMMANDS
 from projects import day, rows_on
 

@@ -11,7 +11,7 @@ os.environ.setdefault("DO_NOT_TRACK", "1")
 # The embedded server's own limit of 20 seconds is too short on a busy machine.
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
 
-_HOMES = {"drift_check": "mmd_flows.flow", "notify": "mmd_flows.arrivals"}
+_HOMES = {"drift_check": "mmd_flows.flow", "notify": "mmd_flows.serving.arrivals"}
 __all__ = ["drift_check", "notify"]
 
 

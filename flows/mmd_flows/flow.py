@@ -10,7 +10,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 
-from mmd_core.checks.config_file import load_config
+from mmd_core.config.file import load_config
 from mmd_core.errors import MonitorError, listing
 from mmd_flows.requests import request_for
 from mmd_flows.running import RunSummary, run_checks

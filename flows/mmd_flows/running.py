@@ -13,20 +13,20 @@ from uuid import uuid4
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.batches.windows import Window
-from mmd_core.checks.config import Config, Monitor
 from mmd_core.checks.due import History, due_windows, named_windows
 from mmd_core.checks.pipeline import Pipeline
 from mmd_core.checks.plan import open_plan
 from mmd_core.checks.results import FAILED, Check
-from mmd_core.checks.settings import METHOD_VERSION
 from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, run_directly, run_one
+from mmd_core.config.monitors import Config, Monitor
+from mmd_core.config.settings import METHOD_VERSION
 from mmd_core.errors import MonitorError, WarehouseError, listing
+from mmd_core.sources.time.windows import Window
 from mmd_core.stats.threads import use_threads
-from mmd_flows.notifications import Emit, announce
+from mmd_flows.notifying.notifications import Emit, announce
 from mmd_flows.requests import Request
-from mmd_warehouse.history import WindowResult, kept_baseline, read_history, standing_results
-from mmd_warehouse.records import Records
+from mmd_warehouse.reading.history import WindowResult, kept_baseline, read_history, standing_results
+from mmd_warehouse.recording.checks import Records
 from mmd_warehouse.store import Warehouse
 
 _COMMIT_SECONDS = 1.0

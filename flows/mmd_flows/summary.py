@@ -1,7 +1,7 @@
 """A run's results in words and table cells, for the terminal and for Prefect's artifact."""
 
 from mmd_flows.running import RunSummary
-from mmd_warehouse.history import WindowResult
+from mmd_warehouse.reading.history import WindowResult
 
 HEADER = ["monitor", "window", "status", "alert", "mmd2", "p", "rows", "message"]
 

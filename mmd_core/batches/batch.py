@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mmd_core.batches.columns import Feature, convert
-from mmd_core.batches.options import CsvOptions
+from mmd_core.config.options import CsvOptions
 from mmd_core.stats.arrays import Array, Columns, take
 from mmd_core.stats.hashing import mix, row_hashes
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from mmd_core.batches.options import CsvOptions
-from mmd_core.batches.text_numbers import numbers_in_text
+from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
+from mmd_core.sources.spelling.text_numbers import numbers_in_text
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import text_hash
 

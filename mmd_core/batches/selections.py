@@ -10,8 +10,8 @@ import numpy as np
 from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading, concatenate, empty_batch, to_batch
 from mmd_core.batches.columns import MISSING_COLUMN
 from mmd_core.batches.memo import remembered
-from mmd_core.batches.sources import TIME, Part, Span, read_part
 from mmd_core.errors import DataError
+from mmd_core.sources.reading import TIME, Part, Span, read_part
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import mix, text_hash
 

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from mmd_core.batches.columns import Feature, type_family, vector_widths
-from mmd_core.batches.options import CsvOptions
-from mmd_core.batches.text_numbers import looks_numeric, numbers_in_text
-from mmd_core.batches.times import looks_like_times
+from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError, listing, suggest
 from mmd_core.limits import Limits
+from mmd_core.sources.spelling.text_numbers import looks_numeric, numbers_in_text
+from mmd_core.sources.time.times import looks_like_times
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "pk", "index", "idx", "subject", "#"}
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at"}

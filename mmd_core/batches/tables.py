@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from mmd_core.batches.sources import flatten
 from mmd_core.errors import DataError
+from mmd_core.sources.reading import flatten
 
 
 def as_frame(table: Any, side: str) -> pl.DataFrame:

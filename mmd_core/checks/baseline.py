@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 from mmd_core.batches.batch import Batch
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.selections import Selection
-from mmd_core.checks.config import Monitor
-from mmd_core.checks.settings import content_id
 from mmd_core.checks.sides import side_of
+from mmd_core.config.monitors import Monitor
+from mmd_core.config.settings import content_id
 from mmd_core.errors import InsufficientDataError
 from mmd_core.stats.arrays import take
 from mmd_core.stats.dependence import fitted_block_rows, ideal_block_rows, serial_warning

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from mmd_core.batches.windows import Calendar, Window, from_micros
-from mmd_core.checks.config import Monitor
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import ConfigError
 from mmd_core.limits import Limits
+from mmd_core.sources.time.windows import Calendar, Window, from_micros
 
 
 @dataclass(frozen=True)

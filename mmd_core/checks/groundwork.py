@@ -6,14 +6,14 @@ from functools import partial
 
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.selections import EVERYTHING, Selection, Stretches, overlapping
-from mmd_core.batches.sources import time_range
 from mmd_core.batches.survey import Survey
-from mmd_core.batches.windows import Window, from_micros
 from mmd_core.checks.baseline import Baseline
 from mmd_core.checks.grouping import Census, select, take_census
 from mmd_core.checks.plan import Plan, stretches_of, survey_reference
 from mmd_core.checks.steps import Step, StepRunner, run_one
 from mmd_core.errors import ConfigError, DataError
+from mmd_core.sources.reading import time_range
+from mmd_core.sources.time.windows import Window, from_micros
 
 
 @dataclass(frozen=True)

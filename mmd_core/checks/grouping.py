@@ -16,10 +16,10 @@ from mmd_core.batches.selections import (
     overlapping,
     share_out,
 )
-from mmd_core.batches.sources import Part
-from mmd_core.batches.windows import Window
 from mmd_core.checks.plan import Plan, stretches_of
 from mmd_core.checks.steps import Step, StepRunner, succeeded
+from mmd_core.sources.reading import Part
+from mmd_core.sources.time.windows import Window
 from mmd_core.stats.procedure import AUTO_EXACT_ROWS
 
 # 128 MB of float64. A test holds a few copies of each side.

@@ -9,7 +9,6 @@ from itertools import islice
 from mmd_core.batches.memo import forget
 from mmd_core.batches.selections import Selection
 from mmd_core.batches.tallies import Segment, enforce_segments
-from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline, fit_baseline
 from mmd_core.checks.due import History, Inputs, cause_of
 from mmd_core.checks.groundwork import Groundwork, lay_groundwork
@@ -17,13 +16,14 @@ from mmd_core.checks.grouping import Pairing, pair_up
 from mmd_core.checks.plan import Plan
 from mmd_core.checks.results import FAILED, Check
 from mmd_core.checks.scanning import Scan, scan_all, scan_in_pieces
-from mmd_core.checks.settings import METHOD_VERSION, procedure_of, settings_id
 from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, run_one, succeeded
 from mmd_core.checks.streaming import StreamedTests
 from mmd_core.checks.testing import Method, Sample, Tested, run_segment_test
 from mmd_core.checks.usual import HeldOut, hold_out_windows
 from mmd_core.checks.verdict import Findings, conclude
+from mmd_core.config.settings import METHOD_VERSION, procedure_of, settings_id
 from mmd_core.errors import ConfigError, DataError, InsufficientDataError, MonitorError
+from mmd_core.sources.time.windows import Window
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ import polars as pl
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.selections import EVERYTHING, Stretch, Stretches, overlapping, place_in, spans_of
-from mmd_core.batches.sources import TIME, Part, Span, list_parts, read_part
 from mmd_core.batches.survey import Survey, is_named_like_id, resolve_names, survey
-from mmd_core.batches.timeline import bulk_range
-from mmd_core.batches.windows import Calendar, Window, from_micros, to_micros
-from mmd_core.checks.config import Monitor
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
+from mmd_core.sources.reading import TIME, Part, Span, list_parts, read_part
+from mmd_core.sources.time.windows import Calendar, Window, from_micros, to_micros
+from mmd_core.sources.timeline import bulk_range
 from mmd_core.stats.arrays import spread_out
 
 _SURVEY_VALUES, _SURVEY_ROWS, _SURVEY_PARTS = 4_000_000, 60_000, 64

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from mmd_core.alerts.profiles import Profile
+from mmd_core.alerts.thresholds import Level
 from mmd_core.batches.tallies import Segment
-from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline
 from mmd_core.checks.due import Inputs
-from mmd_core.checks.explanation import Profile
 from mmd_core.checks.testing import Tested
-from mmd_core.checks.thresholds import Level
+from mmd_core.sources.time.windows import Window
 from mmd_core.stats.uncertainty import Estimate
 
 DRIFT, NO_DRIFT_DETECTED = "drift", "no_drift_detected"

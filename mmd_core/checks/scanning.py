@@ -10,9 +10,9 @@ import numpy as np
 from mmd_core.batches.batch import Batch, concatenate, empty_batch
 from mmd_core.batches.selections import Selection
 from mmd_core.batches.tallies import Segment, Tally, tally
-from mmd_core.checks.config import Monitor
 from mmd_core.checks.sides import chunk_keys, rows_of
 from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, succeeded
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import MonitorError, TransientError
 from mmd_core.limits import Limits
 from mmd_core.stats.arrays import Array

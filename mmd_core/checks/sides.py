@@ -6,7 +6,7 @@ import numpy as np
 
 from mmd_core.batches.batch import Batch
 from mmd_core.batches.tallies import Segment
-from mmd_core.checks.config import Monitor
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import ConfigError
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.dependence import block_units

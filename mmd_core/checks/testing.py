@@ -8,8 +8,8 @@ from mmd_core.batches.memo import remembered
 from mmd_core.batches.selections import Selection
 from mmd_core.batches.tallies import Segment
 from mmd_core.checks.baseline import Baseline
-from mmd_core.checks.config import Monitor
 from mmd_core.checks.sides import side_of
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import DataError, InsufficientDataError
 from mmd_core.stats.analysis import Analysis, analyse
 from mmd_core.stats.encoding import Encoding

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from mmd_core.alerts.messages import column_faults, column_warnings, describe_drift
+from mmd_core.alerts.novelty import find_novelty
+from mmd_core.alerts.profiles import Explainer, shortened
+from mmd_core.alerts.thresholds import Thresholds, Volume
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.tallies import Segment, Tally
-from mmd_core.batches.windows import Window
 from mmd_core.checks.baseline import Baseline
-from mmd_core.checks.config import Monitor
 from mmd_core.checks.due import Inputs
-from mmd_core.checks.explanation import Explainer, shortened
-from mmd_core.checks.messages import column_faults, column_warnings, describe_drift
-from mmd_core.checks.novelty import find_novelty
 from mmd_core.checks.results import (
     DRIFT,
     INSUFFICIENT_DATA,
@@ -22,9 +21,10 @@ from mmd_core.checks.results import (
     SegmentResult,
 )
 from mmd_core.checks.testing import Tested
-from mmd_core.checks.thresholds import Thresholds, Volume
 from mmd_core.checks.usual import HeldOut
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import listing
+from mmd_core.sources.time.windows import Window
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.budget import Adjusted, adjust
 

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from mmd_core.batches.options import CsvOptions, TimeOptions
-from mmd_core.batches.sources import list_parts, read_part
+from mmd_core.config.options import CsvOptions, TimeOptions
+from mmd_core.sources.reading import list_parts, read_part
 
 CSV = CsvOptions()
 

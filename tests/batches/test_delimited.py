@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from mmd_core.batches.delimited import is_delimited, read_delimited
-from mmd_core.batches.options import CsvOptions
-from mmd_core.batches.times import to_utc
-from mmd_core.checks.config import Config
+from mmd_core.config.monitors import Config
+from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError
+from mmd_core.sources.spelling.delimited import is_delimited, read_delimited
+from mmd_core.sources.time.times import to_utc
 
 CLEAN = "day,price,count,city,paid\n2018-09-01,1.5,1200,Zürich,true\n2018-09-02,,7,Oslo,false\n"
 CLEAN += "2018-09-03,2.25,9,,true\n"

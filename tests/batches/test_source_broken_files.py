@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from batches.source_samples import CSV, day, hours, parts_of, read, write
-from mmd_core.batches.sources import read_table
 from mmd_core.errors import DataError
+from mmd_core.sources.reading import read_table
 
 ZONE = "America/New_York"
 DAYS = [date(2024, 3, 8) + timedelta(n) for n in range(5)]  # the 10th has 23 hours

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from batches.source_samples import day, micros, parts_of, read
-from mmd_core.batches.options import DuckDBSource
-from mmd_core.batches.sources import TIME, time_range
+from mmd_core.config.options import DuckDBSource
 from mmd_core.errors import ConfigError, DataError, TransientError
+from mmd_core.sources.reading import TIME, time_range
 
 EVENTS = "SELECT TIMESTAMP '2024-03-09' + INTERVAL (20 * x) MINUTE AS ts, x FROM range(216) AS t(x)"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 
 from batches.source_samples import hours, parts_of, read, write
-from mmd_core.batches.options import DuckDBSource
+from mmd_core.config.options import DuckDBSource
 
 
 def test_the_sources_in_the_docs_can_be_read(tmp_path, monkeypatch):

@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from batches.source_samples import CSV, day, hours, micros, parts_of, read, write
-from mmd_core.batches import parquet
-from mmd_core.batches import parts as parts_module
-from mmd_core.batches.options import TimeOptions
-from mmd_core.batches.sources import TIME, read_part, read_table, time_range
-from mmd_core.batches.times import to_utc
+from mmd_core.config.options import TimeOptions
 from mmd_core.errors import DataError
+from mmd_core.sources import parts as parts_module
+from mmd_core.sources.files import parquet
+from mmd_core.sources.reading import TIME, read_part, read_table, time_range
+from mmd_core.sources.time.times import to_utc
 
 NEW_YORK = "America/New_York"
 TS = pl.col("ts")

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from batches.source_samples import CSV, day, hours, parts_of, read, write
-from mmd_core.batches.sources import read_table
 from mmd_core.errors import DataError, TransientError
+from mmd_core.sources.reading import read_table
 from mock_s3 import bucket
 
 

@@ -3,9 +3,9 @@ import math
 import polars as pl
 import pytest
 
-from mmd_core.batches.options import CsvOptions
-from mmd_core.batches.text_numbers import looks_numeric, numbers_in_text
+from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
+from mmd_core.sources.spelling.text_numbers import looks_numeric, numbers_in_text
 
 
 def read(values, **options):

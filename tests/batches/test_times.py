@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from mmd_core.batches.options import TimeOptions
-from mmd_core.batches.times import looks_like_times, to_utc
+from mmd_core.config.options import TimeOptions
 from mmd_core.errors import ConfigError, DataError
+from mmd_core.sources.time.times import looks_like_times, to_utc
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

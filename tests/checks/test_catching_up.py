@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mmd_core.checks.config_file import load_config
+from mmd_core.config.file import load_config
 from mmd_flows.requests import Request
 from mmd_flows.running import run_checks
 from projects import day, noon, rows_on

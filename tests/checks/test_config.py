@@ -1,7 +1,7 @@
 import pytest
 
-from mmd_core.checks.config_file import load_config
-from mmd_core.checks.settings import settings_id
+from mmd_core.config.file import load_config
+from mmd_core.config.settings import settings_id
 from projects import day
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mmd_core.checks.config_file import load_config
+from mmd_core.config.file import load_config
 from projects import day, rows_on
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))

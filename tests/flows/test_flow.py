@@ -13,8 +13,8 @@ from prefect import flow, get_client
 from prefect.testing.utilities import prefect_test_harness
 
 from mmd_core.checks import grouping
-from mmd_core.checks.config import Runner
 from mmd_core.checks.steps import Step
+from mmd_core.config.monitors import Runner
 from mmd_core.errors import DataError, TransientError
 from mmd_flows import drift_check
 from mmd_flows.flow import ChecksFailedError

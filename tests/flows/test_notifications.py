@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mmd_core.checks.config import Monitor
-from mmd_flows.notifications import ATTEMPTS_IN_ORDER, announce
+from mmd_core.config.monitors import Monitor
+from mmd_flows.notifying.notifications import ATTEMPTS_IN_ORDER, announce
 from mmd_warehouse.store import Warehouse
 
 SECRET = "s3cr3t-token"

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from mmd_flows.prefect_api import PrefectApi
+from mmd_flows.serving.prefect_api import PrefectApi
 
 CONFIG = '[[monitor]]\nname = "m"\nsource = "data"\ntime_column = "at"\nreference = { trailing = 7 }\n'
 

@@ -19,7 +19,7 @@ import pytest
 
 import mmd_flows
 from mmd_core.errors import MonitorError
-from mmd_flows.prefect_api import PrefectApi
+from mmd_flows.serving.prefect_api import PrefectApi
 from mmd_warehouse.store import Warehouse
 
 pytestmark = pytest.mark.xdist_group("serve")

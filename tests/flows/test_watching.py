@@ -8,9 +8,9 @@ import duckdb
 import polars as pl
 import pytest
 
-from mmd_core.checks.config import Monitor
+from mmd_core.config.monitors import Monitor
 from mmd_core.errors import MonitorError, TransientError
-from mmd_flows.watching import LONGEST_WAIT_SECONDS, MOST_EVENTS, QUIET_SECONDS, Watcher
+from mmd_flows.serving.watching import LONGEST_WAIT_SECONDS, MOST_EVENTS, QUIET_SECONDS, Watcher
 
 
 def march(day):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mmd_warehouse import snapshots
+from mmd_warehouse.storage import snapshots
 
 
 @pytest.fixture

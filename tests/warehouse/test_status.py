@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mmd_core.checks.config import Monitor
-from mmd_warehouse.status import read_status
+from mmd_core.config.monitors import Monitor
+from mmd_warehouse.reading.status import read_status
 
 
 def at(day, hour=0):

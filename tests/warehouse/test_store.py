@@ -13,7 +13,8 @@ import duckdb
 import pytest
 
 from mmd_core.errors import WarehouseError
-from mmd_warehouse import folding, schema, snapshots
+from mmd_warehouse import schema
+from mmd_warehouse.storage import folding, snapshots
 from mmd_warehouse.store import Warehouse
 
 

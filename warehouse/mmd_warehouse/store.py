@@ -10,11 +10,12 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from mmd_core.errors import WarehouseError
-from mmd_warehouse import files, schema
-from mmd_warehouse.attaching import attach, attach_copy, log_of, size_of
-from mmd_warehouse.folding import already_folded, fold
-from mmd_warehouse.journal import Journal, Rows, read_entries
-from mmd_warehouse.snapshots import open_snapshot
+from mmd_warehouse import schema
+from mmd_warehouse.storage import files
+from mmd_warehouse.storage.attaching import attach, attach_copy, log_of, size_of
+from mmd_warehouse.storage.folding import already_folded, fold
+from mmd_warehouse.storage.journal import Journal, Rows, read_entries
+from mmd_warehouse.storage.snapshots import open_snapshot
 
 __all__ = ["Rows", "Warehouse"]
 

@@ -11,7 +11,7 @@ from mmd_flows.cli.progress import progress_bar
 from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, say
 
 if TYPE_CHECKING:
-    from mmd_core.checks.advice import Calibration
+    from mmd_core.tools.calibrating.advice import Calibration
 
 
 def calibrate(
@@ -24,9 +24,9 @@ def calibrate(
 
     Example: mmd-monitor calibrate monitor.toml --repetitions 200
     """
-    from mmd_core.checks.calibration import calibrate_monitor
-    from mmd_core.checks.config_file import load_config
     from mmd_core.checks.plan import open_plan
+    from mmd_core.config.file import load_config
+    from mmd_core.tools.calibrating.calibration import calibrate_monitor
 
     settings = load_config(config)
     with progress_bar() as progress:

@@ -42,8 +42,8 @@ def compare(
 
     Example: mmd-monitor compare train.parquet today.csv --exclude label
     """
-    from mmd_core.batches.sources import read_table
-    from mmd_core.checks import comparison
+    from mmd_core.sources.reading import read_table
+    from mmd_core.tools import comparison
 
     limits = _limits(limit or [])
     limits.enforce("permutations", permutations, "permutations", "Lower --permutations")

@@ -7,7 +7,7 @@ import typer
 from mmd_core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from mmd_core.batches.options import CsvOptions
+    from mmd_core.config.options import CsvOptions
 
 Separator = Annotated[str | None, typer.Option("--separator", help="CSV: the character between fields.")]
 Decimal = Annotated[str | None, typer.Option("--decimal", help='CSV: the decimal mark, "." or ",".')]
@@ -29,7 +29,7 @@ def csv_options(
     encoding: str,
     null_markers: list[str] | None,
 ) -> "CsvOptions":
-    from mmd_core.batches.options import CsvOptions
+    from mmd_core.config.options import CsvOptions
 
     if decimal not in (None, ".", ","):
         raise ConfigError(f'--decimal must be "." or ",", not {decimal!r}.')

@@ -25,7 +25,7 @@ def demo(
 
     Example: mmd-monitor demo --dir mmd-demo
     """
-    from mmd_core.checks.config_file import load_config
+    from mmd_core.config.file import load_config
     from mmd_flows.requests import Request
     from mmd_warehouse.report import write_report
     from mmd_warehouse.store import Warehouse

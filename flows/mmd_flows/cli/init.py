@@ -12,7 +12,7 @@ from mmd_flows.cli import csv_flags
 from mmd_flows.cli.terminal import log, print_table, say
 
 if TYPE_CHECKING:
-    from mmd_core.checks.proposing.proposal import Proposal
+    from mmd_core.tools.proposing.proposal import Proposal
 
 _DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _MOST_COLUMNS_SHOWN = 60
@@ -49,8 +49,8 @@ def init(
 
     Example: mmd-monitor init data/events/ --timezone Europe/Berlin
     """
-    from mmd_core.checks.proposing.config_text import config_text
-    from mmd_core.checks.proposing.proposal import propose
+    from mmd_core.tools.proposing.config_text import config_text
+    from mmd_core.tools.proposing.proposal import propose
 
     if out.exists() and not force:
         raise ConfigError(f"{out} exists. Name another file with --out, or replace it with --force.")
@@ -95,7 +95,7 @@ def _source(path: str, table: str | None, query: str | None) -> str | dict[str, 
     if table and query:
         raise ConfigError("Give --table NAME or --query SQL, not both.")
     if not table and not query:
-        from mmd_core.batches.database import table_names
+        from mmd_core.sources.database import table_names
 
         if len(names := table_names(path)) != 1:
             found = f"the tables {listing(names, 20)}" if names else "no table"
@@ -105,7 +105,7 @@ def _source(path: str, table: str | None, query: str | None) -> str | dict[str, 
 
 
 def _print_proposal(proposal: "Proposal") -> None:
-    from mmd_core.checks.proposing.config_text import feature_use
+    from mmd_core.tools.proposing.config_text import feature_use
 
     survey = proposal.survey
     used = [(own.name, feature_use(own, proposal.monitor.categorical)) for own in survey.features]

@@ -23,7 +23,7 @@ def notify(
 
     Example: mmd-monitor notify monitor.toml --monitor flights --date 2013-02-08
     """
-    from mmd_flows import arrivals
+    from mmd_flows.serving import arrivals
 
     for event_id in arrivals.notify(config, monitor, date, through):
         say(f"Accepted as event {event_id}. `mmd-monitor status` shows the result once it is checked.")

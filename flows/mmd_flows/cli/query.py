@@ -40,8 +40,8 @@ def query(
 
     Example: mmd-monitor query monitor.toml "SELECT window_date, mmd2, p_value FROM checks"
     """
-    from mmd_core.checks.config_file import load_config
-    from mmd_warehouse.querying import answer
+    from mmd_core.config.file import load_config
+    from mmd_warehouse.reading.querying import answer
     from mmd_warehouse.store import Warehouse
 
     printer = {Format.TABLE: _print_table, Format.CSV: _print_csv, Format.JSON: _print_json}[output]

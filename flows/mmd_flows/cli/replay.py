@@ -19,8 +19,8 @@ def replay(
 
     Example: mmd-monitor replay monitor.toml 3f9c2a71d04b86e5
     """
-    from mmd_core.checks.config_file import load_config
-    from mmd_warehouse.replaying import replay_check
+    from mmd_core.config.file import load_config
+    from mmd_warehouse.reading.replaying import replay_check
     from mmd_warehouse.store import Warehouse
 
     settings = load_config(config)

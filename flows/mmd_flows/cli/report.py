@@ -18,7 +18,7 @@ def report(
 
     Example: mmd-monitor report monitor.toml --out report.html
     """
-    from mmd_core.checks.config_file import load_config
+    from mmd_core.config.file import load_config
     from mmd_warehouse.report import write_report
     from mmd_warehouse.store import Warehouse
 

@@ -43,7 +43,7 @@ def run(
 
 
 def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummary":
-    from mmd_core.checks.config_file import load_config
+    from mmd_core.config.file import load_config
     from mmd_flows.running import progress_listener, run_checks
 
     # A mistake in the config is told before the wait for Prefect.

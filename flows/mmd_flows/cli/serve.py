@@ -21,6 +21,6 @@ def serve(
 
     Example: mmd-monitor serve monitor.toml
     """
-    from mmd_flows.serving import serve_config
+    from mmd_flows.serving.service import serve_config
 
     serve_config(config, port, say, log)

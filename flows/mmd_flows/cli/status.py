@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mmd_flows.cli.terminal import ConfigPath, JsonOption, print_table, say
 
 if TYPE_CHECKING:
-    from mmd_warehouse.status import MonitorStatus
+    from mmd_warehouse.reading.status import MonitorStatus
 
 _LISTED = 5
 
@@ -19,8 +19,8 @@ def status(config: ConfigPath, as_json: JsonOption = False) -> None:
 
     Example: mmd-monitor status monitor.toml
     """
-    from mmd_core.checks.config_file import load_config
-    from mmd_warehouse.status import read_status
+    from mmd_core.config.file import load_config
+    from mmd_warehouse.reading.status import read_status
     from mmd_warehouse.store import Warehouse
 
     settings = load_config(config)

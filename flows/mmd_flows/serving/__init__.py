@@ -1,0 +1,1 @@
+"""`serve`: the Prefect server, deployments, arrivals and the watcher."""

@@ -1,0 +1,159 @@
+"""Noticing that files have landed in a local source, and which days they hold.
+
+The source is polled: change notifications do not come from network disks, and they end without a word when
+a writer replaces the watched folder.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from mmd_core.config.monitors import Monitor
+from mmd_core.config.options import DuckDBSource
+from mmd_core.errors import MonitorError, TransientError
+from mmd_core.sources.files.listing import list_files
+from mmd_core.sources.reading import Part, list_parts, time_range
+from mmd_core.sources.time.windows import Calendar, from_micros
+
+QUIET_SECONDS = 10
+LONGEST_WAIT_SECONDS = 300
+MOST_EVENTS = 10
+_POLL_SECONDS = 2
+# Listing a large source takes at most a twentieth of the time.
+_REST_PER_WORK = 20
+
+Days = tuple[date, date]
+Send = Callable[[str, date | None, date | None], object]
+Stamp = tuple[int, int]
+
+
+class Watcher:
+    """Files that are there when it is made count as known."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self._stamps: dict[str, Stamp] = {}
+        with suppress(MonitorError, OSError):
+            self._stamps = _stamps(monitor)
+        self._changed_at: dict[str, float] = {}
+        self._waiting_since = self._tried_at = -math.inf
+
+    def run(self, send: Send, stop: threading.Event, log: Callable[[str], None]) -> None:
+        pause: float = _POLL_SECONDS
+        last_problem = ""
+        while not stop.wait(pause):
+            began = time.monotonic()
+            try:
+                if landed := self.poll(began, send):
+                    log(f"{self.monitor.name}: announced {landed} new or changed file{'s' * (landed > 1)}.")
+            except Exception as error:  # Whatever a source or the server does, the watch goes on.
+                if str(error) != last_problem:
+                    log(f"{self.monitor.name}: still watching, but: {error}")
+                last_problem = str(error)
+            pause = min(max(_POLL_SECONDS, _REST_PER_WORK * (time.monotonic() - began)), LONGEST_WAIT_SECONDS)
+
+    def poll(self, now: float, send: Send) -> int:
+        """Look once, and return how many files were announced. If `send` raises, they stay pending."""
+        stamps = _stamps(self.monitor)
+        if not self._changed_at:
+            self._waiting_since = now
+        changed = {path: now for path, stamp in stamps.items() if self._stamps.get(path) != stamp}
+        self._changed_at = {path: at for path, at in (self._changed_at | changed).items() if path in stamps}
+        self._stamps = stamps
+
+        overdue = now - self._waiting_since >= LONGEST_WAIT_SECONDS
+        settled = {
+            path
+            for path, at in self._changed_at.items()
+            if now - at >= QUIET_SECONDS or _marked_complete(path, stamps[path])
+        }
+        more_coming = len(settled) < len(self._changed_at)
+        if not settled or (more_coming and not overdue) or now - self._tried_at < QUIET_SECONDS:
+            return 0
+        self._tried_at = now
+        parts = self._parts_of(settled)
+        if not overdue and any(part.error for part in parts):
+            return 0  # Most likely its writer has paused before the end.
+        stretches = days_held(parts, self.monitor)
+        for first, last in stretches:
+            send(self.monitor.name, first, last)
+        if not stretches:
+            send(self.monitor.name, None, None)
+        self._changed_at = {path: at for path, at in self._changed_at.items() if path not in settled}
+        self._waiting_since, self._tried_at = now, -math.inf
+        return len(settled)
+
+    def _parts_of(self, paths: Collection[str]) -> list[Part]:
+        source = self.monitor.source
+        try:
+            parts = list_parts(source, self.monitor.time, self.monitor.csv)
+        except TransientError:
+            raise
+        except MonitorError:
+            return []  # The run meets the same error, and records and announces it.
+        return [part for part in parts if isinstance(source, DuckDBSource) or part.name in paths]
+
+
+def days_held(parts: Iterable[Part], monitor: Monitor) -> list[Days]:
+    """The stretches of days to check for these parts: at most MOST_EVENTS of them, in order."""
+    calendar, now = Calendar(monitor.window, monitor.timezone), datetime.now(UTC)
+    # A database does not say which of its rows are new.
+    reach = 1 if isinstance(monitor.source, DuckDBSource) else monitor.first_run_windows
+    stretches = []
+    for part in parts:
+        bounds = None
+        with suppress(MonitorError):
+            bounds = time_range([part])
+        if bounds is None or bounds[0] > now.timestamp() * 1e6:
+            continue
+        newest = calendar.at(from_micros(min(bounds[1], int(now.timestamp() * 1e6))))
+        oldest = calendar.at(from_micros(max(bounds[0], calendar.ending_with(newest, reach)[0].span[0])))
+        stretches += _outside_reference((oldest.date, newest.date), monitor)
+    return _joined(stretches)
+
+
+def _outside_reference(days: Days, monitor: Monitor) -> list[Days]:
+    first, through = monitor.reference.first, monitor.reference.through
+    if first is None or through is None:
+        return [days]
+    sides = [(days[0], min(days[1], first - timedelta(1))), (max(days[0], through + timedelta(1)), days[1])]
+    return [side for side in sides if side[0] <= side[1]]
+
+
+def _joined(stretches: list[Days]) -> list[Days]:
+    """Join the stretches that touch, and then the closest until few enough are left."""
+    joined: list[Days] = []
+    for first, last in sorted(stretches):
+        if joined and first <= joined[-1][1] + timedelta(1):
+            joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
+        else:
+            joined.append((first, last))
+    by_gap = sorted(range(1, len(joined)), key=lambda index: joined[index - 1][1] - joined[index][0])
+    cuts = sorted(by_gap[: MOST_EVENTS - 1])
+    edges = zip([0, *cuts], [*cuts, len(joined)], strict=True)
+    return [(joined[start][0], joined[end - 1][1]) for start, end in edges if joined]
+
+
+def _stamps(monitor: Monitor) -> dict[str, Stamp]:
+    """Each data file's size and time of change."""
+    if isinstance(monitor.source, DuckDBSource):
+        status = Path(monitor.source.duckdb).stat()
+        stamps = {monitor.source.duckdb: (status.st_size, status.st_mtime_ns)}
+        with suppress(FileNotFoundError):
+            status = Path(f"{monitor.source.duckdb}.wal").stat()
+            stamps[f"{monitor.source.duckdb}.wal"] = (status.st_size, status.st_mtime_ns)
+        return stamps
+    return {file.path: (file.size, file.modified or 0) for file in list_files(monitor.source)}
+
+
+def _marked_complete(path: str, stamp: Stamp) -> bool:
+    """Whether a `_SUCCESS` was written after the file. One from an earlier job says nothing."""
+    for folder in Path(path).parents:
+        with suppress(OSError):
+            if (folder / "_SUCCESS").stat().st_mtime_ns >= stamp[1]:
+                return True
+    return False

@@ -1,0 +1,1 @@
+"""Whether a window is unusual for its data, and how to say so."""

@@ -1,0 +1,255 @@
+"""The keys of the config file, their defaults and the rules between them."""
+
+import re
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from mmd_core.config.options import CsvOptions, DuckDBSource, Section, Source, TimeOptions, TimeUnit
+from mmd_core.errors import ConfigError, suggest
+from mmd_core.limits import Limits
+from mmd_core.stats.budget import require_enough_permutations
+
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
+_SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
+_SENSITIVITIES = {"low": 0.7, "medium": 1.0, "normal": 1.0, "high": 1.5}
+
+
+def parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip().lower()
+    term = r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+?)s?(?![a-z])\s*"
+    terms = re.findall(term, text) if re.fullmatch(f"(?:{term})+", text) and "ms" not in text else []
+    if text != "0" and (not terms or any(unit not in _SECONDS for _, unit in terms)):
+        raise ValueError(f'{value!r} is not a duration. Write a number and a unit: "90s", "30m", "2h", "1d"')
+    return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in terms))
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def parse_day(value: Any) -> date:
+    if isinstance(value, date) and not isinstance(value, datetime):
+        return value
+    year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]00:00(?::00)?)?", str(value).strip())
+    if not year_first:
+        raise ValueError(f"{str(value)!r} is not a day. Write it year first, as in 2024-01-31")
+    return date(*map(int, year_first.groups()))
+
+
+def _located(value: Any, info: ValidationInfo) -> Any:
+    """Anchor a source's relative path at the config file's folder."""
+    folder = (info.context or {}).get("folder", Path())
+    if isinstance(value, DuckDBSource):
+        return value
+    if isinstance(value, dict):
+        source = DuckDBSource.model_validate(value)
+        if (source.table is None) == (source.query is None):
+            raise ValueError("a DuckDB source needs either `table` or `query`")
+        return source.model_copy(update={"duckdb": str(folder / Path(source.duckdb).expanduser())})
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("write a path, a glob, an s3:// URL or { duckdb = FILE, table = NAME }")
+    if "://" in value and (not value.startswith("s3://") or re.match(r"s3://[^/]*[@:]", value)):
+        raise ValueError("the only URLs read are s3://BUCKET/PATH, with credentials in the AWS settings")
+    return value if value.startswith("s3://") else str(folder / Path(value).expanduser())
+
+
+AnyCase = BeforeValidator(_lower_case)
+Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Day = Annotated[date, BeforeValidator(parse_day)]
+LocatedSource = Annotated[Source, BeforeValidator(_located)]
+
+
+class Reference(Section):
+    """One of: a fixed period, a training set, or the windows just before the one under test."""
+
+    first: Day | None = Field(default=None, alias="from")
+    through: Day | None = None
+    source: LocatedSource | None = None
+    trailing: int | None = Field(default=None, ge=1, le=10_000)
+    same_weekday: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        kinds = [self.first or self.through, self.source, self.trailing]
+        if sum(kind is not None for kind in kinds) != 1 or (self.first is None) != (self.through is None):
+            raise ValueError("write { from = DAY, through = DAY }, { source = PATH } or { trailing = N }")
+        if self.first and self.through and self.first > self.through:
+            raise ValueError(f"`from` ({self.first}) is after `through` ({self.through}); swap them")
+        if self.same_weekday and not self.trailing:
+            raise ValueError("`same_weekday` goes with `trailing`")
+        return self
+
+
+class KernelChoice(Section):
+    family: Annotated[Literal["gaussian", "laplace", "linear"], AnyCase]
+    bandwidth: float | None = Field(default=None, gt=0)
+
+    @model_validator(mode="after")
+    def _has_bandwidth(self) -> Self:
+        if (self.family == "linear") != (self.bandwidth is None):
+            raise ValueError("gaussian and laplace kernels need a `bandwidth`; a linear one takes none")
+        return self
+
+
+class AlertSettings(Section):
+    sensitivity: float = Field(default=1.0, gt=0)
+    min_effect: float = Field(default=0.005, ge=0)
+    notify: Names = ()
+
+    @field_validator("sensitivity", mode="before")
+    @classmethod
+    def _named_sensitivity(cls, value: Any) -> Any:
+        if isinstance(value, str) and _lower_case(value) not in _SENSITIVITIES:
+            raise ValueError('write "low", "medium", "high" or a number above 0')
+        return _SENSITIVITIES[_lower_case(value)] if isinstance(value, str) else value
+
+    @field_validator("notify")
+    @classmethod
+    def _variable_names(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        matches = [re.fullmatch(r"(?:env:|\$\{?)?([A-Za-z_]\w*)\}?", entry) for entry in entries]
+        if not all(matches):
+            # The entry is not repeated: it may be a URL with a token in it.
+            raise ValueError(
+                'list names of environment variables that hold Apprise URLs, as in ["SLACK_URL"], '
+                "so that no secret is kept in the config"
+            )
+        return tuple(dict.fromkeys(match[1] for match in matches if match))
+
+
+class Monitor(Section):
+    name: str = Field(min_length=1, max_length=200)
+    source: LocatedSource
+    time_column: str
+    time_format: str | None = None
+    time_unit: Annotated[TimeUnit | None, AnyCase] = None
+    timezone: str = "UTC"
+    window: Annotated[Literal["hour", "day", "week", "month"], AnyCase] = "day"
+    reference: Reference
+    csv: CsvOptions = CsvOptions()
+
+    features: Names | None = Field(default=None, min_length=1)
+    exclude: Names = ()
+    categorical: Names = ()
+    segments: Names = ()
+    cluster_column: str | None = None
+    pair_column: str | None = None
+    time_block: Literal["auto"] | int | timedelta | None = None
+
+    selection: Annotated[Literal["split", "fused"], AnyCase] = "split"
+    selection_fraction: float = Field(default=0.2, gt=0, lt=1)
+    kernel: KernelChoice | None = None
+    scaling: Annotated[Literal["auto", "none"], AnyCase] = "auto"
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+    permutations: int = Field(default=999, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    min_rows: int = Field(default=20, ge=2)
+    method: Annotated[Literal["auto", "exact", "sketch"], AnyCase] = "auto"
+    weighting: Annotated[Literal["size", "rows", "equal"], AnyCase] = "size"
+
+    schedule: str | None = None
+    watch: bool = False
+    grace: Annotated[timedelta, BeforeValidator(parse_duration)] = timedelta(0)
+    lookback: int = Field(default=3, ge=0)
+    first_run_windows: int = Field(default=60, ge=1)
+    alert: AlertSettings = AlertSettings()
+
+    @property
+    def time(self) -> TimeOptions:
+        time_format = self.time_format or self.csv.date_format
+        return TimeOptions(
+            column=self.time_column, timezone=self.timezone, format=time_format, unit=self.time_unit
+        )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+        if name.lower() not in zones:
+            raise ValueError(f"{name!r} is not a time zone. {suggest(name, zones.values())}")
+        return zones[name.lower()]
+
+    @field_validator("time_block", mode="before")
+    @classmethod
+    def _block_length(cls, value: Any) -> Any:
+        if value is None or _lower_case(value) == "auto":
+            return _lower_case(value)
+        length = max(value, 0) if type(value) is int else parse_duration(value)
+        if not length:
+            raise ValueError('write "auto", a number of rows or a duration such as "2h"')
+        return length
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron_line(cls, line: str | None) -> str | None:
+        try:
+            if line is not None:
+                CronSim(line, datetime(2000, 1, 1))
+        except CronSimError as error:
+            raise ValueError(f'{line!r} is not a cron line ({error}). "0 6 * * *" is 06:00 daily') from None
+        return line
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if sum(unit is not None for unit in (self.cluster_column, self.pair_column, self.time_block)) > 1:
+            raise ValueError("set only one of `cluster_column`, `pair_column` and `time_block`")
+        if self.reference.same_weekday and self.window not in ("day", "hour"):
+            raise ValueError('`same_weekday` needs window = "day" or "hour"')
+        if self.watch and isinstance(self.source, str) and self.source.startswith("s3://"):
+            raise ValueError("`watch` needs a local source; send an arrival event for data on S3")
+        require_enough_permutations(self.permutations, self.alpha, 1 + len(set(self.segments)))
+        return self
+
+
+class Runner(Section):
+    kind: Annotated[Literal["threads", "dask"], AnyCase] = "threads"
+    workers: int | None = Field(default=None, ge=1, le=1024)
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _address_needs_dask(self) -> Self:
+        if self.address and self.kind != "dask":
+            raise ValueError('`address` names a Dask scheduler; add kind = "dask"')
+        return self
+
+
+class Config(Section):
+    warehouse: Path = Field(default=Path("drift.duckdb"), validate_default=True)
+    monitors: tuple[Monitor, ...] = Field(alias="monitor", min_length=1)
+    runner: Runner = Runner()
+    limits: Limits = Limits()
+
+    def select(self, name: str | None) -> tuple[Monitor, ...]:
+        """The monitor called `name`, or all of them."""
+        chosen = tuple(monitor for monitor in self.monitors if name in (None, monitor.name))
+        if not chosen:
+            names = [monitor.name for monitor in self.monitors]
+            raise ConfigError(f"There is no monitor {name!r}. {suggest(str(name), names)}")
+        return chosen
+
+    @field_validator("warehouse")
+    @classmethod
+    def _beside_config(cls, path: Path, info: ValidationInfo) -> Path:
+        return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+
+    @model_validator(mode="after")
+    def _monitors_agree(self) -> Self:
+        names = [monitor.name for monitor in self.monitors]
+        for monitor in self.monitors:
+            if names.count(monitor.name) > 1:
+                raise ValueError(f"two monitors are called {monitor.name!r}; rename one")
+            self.limits.enforce("permutations", monitor.permutations, "permutations", "Lower `permutations`")
+            source = monitor.source
+            if Path(source if isinstance(source, str) else source.duckdb).resolve() == self.warehouse:
+                raise ValueError("`warehouse` is also a source, and sources are never written; rename it")
+        return self

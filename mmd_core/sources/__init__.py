@@ -1,0 +1,1 @@
+"""Every kind of source as parts, behind the protocol in `parts`."""

@@ -1,0 +1,1 @@
+"""Sources made of files, on disk or in an object store."""

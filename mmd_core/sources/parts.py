@@ -1,0 +1,75 @@
+"""A part: the piece of a source that one task reads."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+TIME = "\x00time"
+Span = tuple[int, int]
+Constant = int | str | date | None
+
+CHUNK_VALUES = 4_000_000
+
+
+def chunk_rows(values_per_row: float) -> int:
+    return max(1, int(CHUNK_VALUES / max(1, values_per_row)))
+
+
+def meets(first: int | None, last: int | None, spans: Sequence[Span] | None) -> bool:
+    """Whether inclusive bounds, unknown where None, touch any of the sorted and disjoint spans."""
+    if spans is None:
+        return True
+    index = 0 if first is None else bisect_right(spans, first, key=lambda span: span[1])
+    return index < len(spans) and (last is None or spans[index][0] <= last)
+
+
+def within(frame: pl.DataFrame, spans: Sequence[Span] | None, untimed: bool) -> pl.DataFrame:
+    """The rows whose TIME is in a span and, if `untimed`, those that have none."""
+    if TIME not in frame.schema:
+        return frame
+    timed = frame[TIME].is_not_null().to_numpy()
+    keep = timed
+    if spans is not None:
+        edges = np.array(spans, dtype=np.int64).ravel()
+        # A time is inside a span when an odd number of edges lie at or before it.
+        keep = timed & (np.searchsorted(edges, frame[TIME].fill_null(0).to_numpy(), side="right") % 2 == 1)
+    if untimed:
+        keep = keep | ~timed
+    return frame if keep.all() else frame.filter(keep)
+
+
+class Reader(Protocol):
+    def chunks(
+        self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool
+    ) -> Iterator[pl.DataFrame]:
+        """The columns, and TIME if the rows hold it. Rows outside the spans may be among them."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Small and picklable, so that workers read their own data.
+
+    `first` and `last` bound the rows' times, inclusively, in UTC microseconds; None is unknown.
+    """
+
+    name: str
+    schema: dict[str, pl.DataType] = field(default_factory=dict, hash=False)
+    rows: int | None = None
+    first: int | None = None
+    last: int | None = None
+    error: str | None = None
+    # Changes whenever the rows may have. A part without one is read by every run.
+    stamp: str | None = None
+    # Whether `first` and `last` are times that rows have. If so, None means that no row has a time.
+    exact: bool = field(default=False, repr=False)
+    reader: Reader | None = field(default=None, repr=False, hash=False)
+    # Columns that the path gives: the Hive keys, and TIME if one of them is the time column.
+    constants: dict[str, Constant] = field(default_factory=dict, repr=False, hash=False)
+
+    def overlaps(self, spans: Sequence[Span] | None) -> bool:
+        return spans is None or (self.rows != 0 and meets(self.first, self.last, spans))

@@ -1,0 +1,106 @@
+"""Read any source as parts: list them once, then read only the columns and times that are needed."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from mmd_core.caching.cache import Cache
+from mmd_core.config.options import CsvOptions, DuckDBSource, Source, TimeOptions
+from mmd_core.errors import DataError
+from mmd_core.sources.database import database_part
+from mmd_core.sources.files.file_parts import file_parts
+from mmd_core.sources.frames import flatten, side_by_side, stack
+from mmd_core.sources.parts import TIME, Part, Span, within
+from mmd_core.sources.time.bounds import exact_bounds
+
+__all__ = [
+    "TIME",
+    "Part",
+    "Span",
+    "flatten",
+    "list_parts",
+    "read_part",
+    "read_table",
+    "time_range",
+]
+
+
+def list_parts(
+    source: Source,
+    time: TimeOptions | None,
+    csv: CsvOptions,
+    as_text: Collection[str] = (),
+    spellings: Sequence[str] = (),
+    cache: Cache | None = None,
+) -> tuple[Part, ...]:
+    """The source's parts, in the order of their paths. An unreadable file is a part with an `error`.
+
+    CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
+    take the letter case of those names, of `spellings`, or else of the first file.
+    """
+    if isinstance(source, DuckDBSource):
+        return (database_part(source, time),)
+    return file_parts(source, time, csv, as_text, spellings)
+
+
+def read_part(
+    part: Part, columns: Sequence[str], spans: Sequence[Span] | None = None, *, untimed: bool = False
+) -> Iterator[pl.DataFrame]:
+    """Chunks of those `columns` that the part has, in its own types, and TIME if it was listed with one.
+
+    `spans` are sorted and disjoint. With `untimed`, rows without a time come too, whatever the spans.
+    """
+    if part.reader is None:
+        raise DataError(part.error)
+    if not _may_hold(part, spans) and not (untimed and part.constants.get(TIME) is None):
+        return
+    present = [column for column in dict.fromkeys(columns) if column in part.schema]
+    stored = [column for column in present if column not in part.constants]
+    for chunk in part.reader.chunks(stored, None if TIME in part.constants else spans, untimed):
+        values = [
+            pl.repeat(part.constants[name], chunk.height, dtype=part.schema[name], eager=True).alias(name)
+            if name in part.constants
+            else chunk[name]
+            for name in present
+        ]
+        if TIME in part.constants:
+            values.append(pl.repeat(part.first, chunk.height, dtype=pl.Int64, eager=True).alias(TIME))
+        elif TIME in chunk.schema:
+            values.append(chunk[TIME])
+        frame = within(side_by_side(values), spans, untimed) if values else pl.DataFrame(height=chunk.height)
+        if frame.height:
+            yield frame
+
+
+def time_range(parts: Iterable[Part]) -> tuple[int, int] | None:
+    """The earliest and latest time in the healthy parts, or None if no row has one."""
+    healthy = [part for part in parts if part.rows]
+    times = [time for part in healthy if part.exact for time in (part.first, part.last) if time is not None]
+    found = (min(times), max(times)) if times else None
+    vague = sorted((part for part in healthy if not part.exact), key=lambda part: part.first or 0)
+    # From both ends inwards: once the ends are known, the parts between them need no reading.
+    for index in sorted(range(len(vague)), key=lambda index: min(index, len(vague) - 1 - index)):
+        part = vague[index]
+        if found and all(end is not None and found[0] <= end <= found[1] for end in (part.first, part.last)):
+            continue
+        first, last, _ = exact_bounds(part)
+        if first is not None and last is not None:
+            found = (min(first, found[0]), max(last, found[1])) if found else (first, last)
+    return found
+
+
+def read_table(
+    path: str | Path, csv: CsvOptions, as_text: Collection[str] = (), spellings: Sequence[str] = ()
+) -> pl.DataFrame:
+    """All of a file, folder or glob as one flat frame, with the files' types widened to fit each other."""
+    named = []
+    for part in list_parts(str(path), None, csv, as_text, spellings):
+        chunks = list(read_part(part, list(part.schema)))
+        named.append((part.name, pl.concat(chunks) if chunks else pl.DataFrame(schema=part.schema)))
+    return stack(named)
+
+
+def _may_hold(part: Part, spans: Sequence[Span] | None) -> bool:
+    has_no_times = part.exact and part.first is None
+    return part.overlaps(spans) and not has_no_times

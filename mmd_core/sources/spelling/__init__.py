@@ -1,0 +1,1 @@
+"""Values written as text: delimited files, numbers and the words for a missing value."""

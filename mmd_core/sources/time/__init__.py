@@ -1,0 +1,1 @@
+"""A row's time, and the window that it falls in."""

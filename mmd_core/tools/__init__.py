@@ -1,0 +1,1 @@
+"""What people run by hand, built on the steps of a check."""

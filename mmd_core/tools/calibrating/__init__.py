@@ -1,0 +1,1 @@
+"""`calibrate`: how a monitor behaves on its own reference."""

@@ -1,0 +1,177 @@
+"""One test of two tables, with no config and no warehouse."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from mmd_core.alerts.messages import column_faults, column_warnings
+from mmd_core.alerts.profiles import Explainer
+from mmd_core.batches.batch import Batch, Reading, to_batch
+from mmd_core.batches.survey import Survey, resolve_names, survey
+from mmd_core.batches.tables import as_frame
+from mmd_core.batches.tallies import Tally, tally
+from mmd_core.checks.results import DRIFT, NO_DRIFT_DETECTED
+from mmd_core.config.options import CsvOptions
+from mmd_core.errors import ConfigError, DataError, InsufficientDataError, listing
+from mmd_core.limits import Limits
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.budget import joint_change, require_enough_permutations
+from mmd_core.stats.kernels import Kernel
+from mmd_core.stats.procedure import Procedure
+from mmd_core.stats.two_sample import MMDResult, cluster_hashes, run_test
+from mmd_core.tools.comparison_result import Comparison
+
+_SURVEY_ROWS = 200_000
+_FEATURES_NAMED = 3
+_FEATURE_COLUMNS = {
+    "feature": pl.String,
+    "mmd2": pl.Float64,
+    "p_value": pl.Float64,
+    "p_adjusted": pl.Float64,
+    "drifted": pl.Boolean,
+    "standard_error": pl.Float64,
+    "change": pl.String,
+}
+
+
+def compare(
+    reference: Any,
+    current: Any,
+    kernel: Kernel | None = None,
+    selection: str = "split",
+    permutations: int = 999,
+    seed: int = 0,
+    method: str = "auto",
+    clusters: tuple[ArrayLike, ArrayLike] | str | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    cluster_column: str | None = None,
+    pair_column: str | None = None,
+    time_block: int | str | None = None,
+    scaling: str | None = None,
+    selection_fraction: float = 0.2,
+    alpha: float = 0.05,
+    csv: CsvOptions = CsvOptions(),
+    limits: Limits = Limits(),
+) -> Comparison:
+    """Test whether two Polars, pandas or Arrow tables come from one distribution, and rank their features.
+
+    The options are those of `mmd_test` and of a monitor. A given kernel sees the numbers unscaled, unless
+    `scaling` is "auto". `csv` says how numbers are spelt in text columns.
+    """
+    scaling = scaling or ("auto" if kernel is None else "none")
+    procedure = Procedure(kernel, scaling, selection, selection_fraction, permutations, seed, method, limits)
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise ConfigError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+    require_enough_permutations(permutations, alpha)
+    if sum(unit is not None for unit in (clusters, cluster_column, pair_column, time_block)) > 1:
+        raise ConfigError("Give only one of clusters, cluster_column, pair_column and time_block.")
+    frames = (as_frame(reference, "reference"), as_frame(current, "current side"))
+    for side, frame in zip(("reference", "current side"), frames, strict=True):
+        if frame.height < 2:
+            raise InsufficientDataError(f"The {side} has {frame.height} rows; a test needs at least 2.")
+
+    unit_column = clusters if isinstance(clusters, str) else cluster_column or pair_column
+    found = _survey(frames, features, exclude, categorical, unit_column, csv, limits)
+    reading = Reading(found.features, (), unit_column, False, (*frames[0].columns, *_names(exclude)), csv)
+    timeless = [np.zeros(frame.height, np.int64) for frame in frames]
+    batches = [
+        to_batch(frame, reading, zeros, zeros, frame.columns)
+        for frame, zeros in zip(frames, timeless, strict=True)
+    ]
+    units = None
+    if unit_column:
+        units = (_units(batches[0], unit_column, 0), _units(batches[1], unit_column, 1))
+    elif clusters is not None and not isinstance(clusters, str):
+        units = cluster_hashes(clusters, (frames[0].height, frames[1].height))
+    result = run_test(batches[0].columns, batches[1].columns, procedure, units, time_block)
+    before, now = (tally(batch, reading, limits).with_quantiles(batch.columns) for batch in batches)
+    doubts = [found.cluster_warning] if found.cluster_warning and result.scheme == "rows" else []
+    return _comparison(result, found, before, now, alpha, doubts)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _survey(
+    frames: tuple[pl.DataFrame, pl.DataFrame],
+    features: Sequence[str] | None,
+    exclude: Sequence[str],
+    categorical: Sequence[str],
+    unit_column: str | None,
+    csv: CsvOptions,
+    limits: Limits,
+) -> Survey:
+    columns, others = (frame.columns for frame in frames)
+    if not set(columns) & set(others):
+        raise DataError(
+            f"The tables share no column: one has {listing(columns)}, the other {listing(others)}."
+        )
+    either = list(dict.fromkeys([*columns, *others]))
+    reserved = dict.fromkeys(resolve_names(_names(exclude), either, "exclude"), "excluded")
+    for own in (columns, others) if unit_column else ():
+        reserved |= dict.fromkeys(
+            resolve_names([str(unit_column)], own, "cluster_column"), "the unit of permutation"
+        )
+    # A column with nothing in the reference takes its type from the current side.
+    typed = {
+        name: values.cast(frames[1].schema.get(name, pl.Null)) if values.dtype == pl.Null else values
+        for name, values in frames[0].head(_SURVEY_ROWS).to_dict().items()
+    }
+    return survey(
+        [pl.DataFrame(typed)],
+        features=None if features is None else resolve_names(_names(features), columns, "features"),
+        categorical=resolve_names(_names(categorical), either, "categorical"),
+        reserved=reserved,
+        csv=csv,
+        limits=limits,
+    )
+
+
+def _units(batch: Batch, column: str, side: int) -> Array:
+    """A row with no id is a unit of its own."""
+    return np.where(batch.groups[column] == 0, batch.hashes + np.uint64(side), batch.groups[column])
+
+
+def _comparison(
+    result: MMDResult, found: Survey, before: Tally, now: Tally, alpha: float, doubts: list[str]
+) -> Comparison:
+    features = {feature.name: feature for feature in found.features}
+    rows = []
+    for own in result.features:
+        change = None
+        if drifted := own.p_adjusted <= alpha:
+            explainer = Explainer(features[own.feature], result.encoding.scales[own.feature], before, now)
+            change = explainer.change(result.analysis.features[own.feature], whole=True)
+        rows.append(vars(own) | {"drifted": drifted, "change": change})
+
+    changes = [f"{row['feature']}: {row['change']}" for row in rows if row["drifted"]]
+    more = f"; and {len(changes) - _FEATURES_NAMED} more" if len(changes) > _FEATURES_NAMED else ""
+    if result.p_value > alpha:
+        verdict = "No drift detected, which does not show that the distributions are equal."
+    else:
+        verdict = f"Drift: {'; '.join(changes[:_FEATURES_NAMED]) or joint_change(result.analysis)}{more}."
+    faults = [sentence for _, sentence in column_faults(found.features, now) if sentence]
+    return Comparison(
+        status=DRIFT if result.p_value <= alpha else NO_DRIFT_DETECTED,
+        message=" ".join([verdict, *faults]),
+        mmd2=result.mmd2,
+        standard_error=result.standard_error,
+        p_value=result.p_value,
+        alpha=alpha,
+        n_reference=result.n_reference,
+        n_current=result.n_current,
+        rows_reference=before.rows,
+        rows_current=now.rows,
+        features=pl.DataFrame(rows, schema=_FEATURE_COLUMNS),
+        left_out=found.left_out,
+        warnings=(*doubts, *result.warnings, *column_warnings(before, now)),
+        test=result,
+    )

@@ -1,0 +1,167 @@
+"""A monitor for a source, worked out from the data, with every guess put into words."""
+
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+
+from mmd_core.batches.batch import Batch, Reading, concatenate, to_batch
+from mmd_core.batches.columns import Feature
+from mmd_core.batches.selections import overlapping, place_in, spans_of
+from mmd_core.batches.survey import Survey
+from mmd_core.checks.plan import Plan, open_plan, survey_reference
+from mmd_core.config.monitors import Monitor, Reference
+from mmd_core.config.options import Source
+from mmd_core.errors import ConfigError, DataError, listing
+from mmd_core.limits import Limits
+from mmd_core.sources.reading import TIME, list_parts, read_part
+from mmd_core.sources.timeline import rows_over_time
+from mmd_core.tools.proposing.periods import choose_periods
+from mmd_core.tools.proposing.time_column import find_time_columns
+from mmd_core.tools.proposing.units import UnitAdvice, advise_units
+
+_SAMPLE_VALUES, _SAMPLE_PARTS = 2_000_000, 256
+_MOST_CODES, _ROWS_PER_CODE = 12, 10
+# A table that is wider than the limits gets a config that raises them.
+_ANY_WIDTH = Limits(features=sys.maxsize, embedding_width=sys.maxsize)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`guesses` says, by config key, what was guessed and which flag settles it."""
+
+    monitor: Monitor
+    survey: Survey
+    units: list[UnitAdvice]
+    guesses: dict[str, str]
+    warnings: list[str]
+
+
+def propose(stated: dict[str, Any], now: datetime) -> Proposal:
+    """`stated` holds the monitor's keys that the user gave: at least `source`."""
+    monitor = _checked({"name": "-", "time_column": "", "reference": {"trailing": 1}} | stated)
+    monitor, guesses = _with_time(monitor, stated, now)
+    plan = open_plan(monitor, _ANY_WIDTH)
+    broken = [part.error for part in plan.parts if part.error]
+    rows = rows_over_time(plan.parts, monitor.timezone, now)
+    if rows.is_empty():
+        raise DataError(
+            broken[0]
+            if broken
+            else f"No row has a time in {monitor.time_column!r} that is past. Check --time-column, "
+            "--time-unit and --time-format."
+        )
+    first, through = monitor.reference.first, monitor.reference.through
+    periods = choose_periods(
+        rows,
+        monitor.window if "window" in stated else None,
+        (first, through) if first and through else None,
+        monitor.min_rows,
+        plan.calendar.local(now).date(),
+    )
+    reference = Reference.model_validate({"from": periods.first, "through": periods.through})
+    name = stated.get("name") or _name_of(monitor.source)
+    monitor = monitor.model_copy(update={"name": name, "window": periods.window, "reference": reference})
+    plan = replace(plan, monitor=monitor)
+    if not _reference_rows(plan, [], 1):
+        days = rows["clock"].dt.date()
+        raise ConfigError(
+            f"No rows can be read from {periods.first} through {periods.through}; the data runs from "
+            f"{days.min()!s} through {days.max()!s}. Give --reference-from and --reference-through."
+        )
+    survey = survey_reference(plan, plan.fixed_reference or ()).survey
+    reading = Reading(survey.features, tuple(survey.repeating_ids), csv=monitor.csv)
+    frames = _reference_rows(plan, reading.columns, _SAMPLE_VALUES // reading.width)
+    sample = concatenate([_batch(plan, reading, frame) for frame in frames])
+    codes = [own.name for own in survey.features if _holds_codes(own, sample)]
+    # With `features` written out, an id of few values would otherwise become a number.
+    ids = [own.name for own in survey.features if own.stored_as == "any" and sample.columns[own.name].any()]
+    categorical = tuple(dict.fromkeys([*monitor.categorical, *codes, *ids]))
+    guesses |= periods.guesses()
+    if codes:
+        guesses["categorical"] = (
+            f"Columns of a few whole numbers are taken as codes: {listing(codes)}. Take any that is a "
+            "quantity off `categorical`; --categorical adds others."
+        )
+    return Proposal(
+        monitor.model_copy(update={"categorical": categorical}),
+        survey,
+        advise_units(sample, survey, periods, reading.width),
+        {key: text for key, text in guesses.items() if key not in stated or key == "categorical"},
+        [*broken[:5], *periods.warnings(monitor.min_rows)],
+    )
+
+
+def _checked(keys: dict[str, Any]) -> Monitor:
+    try:
+        return Monitor.model_validate(keys)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = "--" + "-".join(map(str, problem["loc"])).replace("_", "-")
+        text = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        place = "SOURCE" if flag.startswith("--source") else flag
+        raise ConfigError(f"{place}: {text}{'' if text.endswith('?') else '.'}") from None
+
+
+def _with_time(monitor: Monitor, stated: dict[str, Any], now: datetime) -> tuple[Monitor, dict[str, str]]:
+    parts = list_parts(monitor.source, None, monitor.csv)
+    if not (filled := [part for part in parts if part.rows and not part.error]):
+        broken = [part.error for part in parts if part.error]
+        raise DataError(broken[0] if broken else f"{parts[0].name} has no rows. Run init once it has some.")
+    best, *others = find_time_columns(filled, stated.get("time_column"), monitor.time.format, now)
+    found: dict[str, Any] = {"time_column": best.name}
+    guesses = {"timezone": "Days begin at midnight UTC, and times without a zone are UTC (--timezone)."}
+    if others:
+        rivals = listing(repr(other.name) for other in others)
+        guesses["time_column"] = f"Rows are dated by {best.name!r} rather than {rivals} (--time-column)."
+    if best.zone and "timezone" not in stated:
+        found["timezone"] = best.zone
+        guesses["timezone"] = f"Days follow {best.zone}, the zone of the time column (--timezone)."
+    if not monitor.time.format and not monitor.time_unit:
+        found |= {"time_format": best.format, "time_unit": best.unit}
+        if best.unit:
+            guesses["time_unit"] = (
+                f"Times are counted in {best.unit} since 1970, by their size (--time-unit)."
+            )
+        if best.format:
+            guesses["time_format"] = f"Times are spelt {best.format} (--time-format)."
+    return monitor.model_copy(update=found), guesses
+
+
+def _name_of(source: Source) -> str:
+    path = Path(source if isinstance(source, str) else source.duckdb).absolute()
+    names = [name.partition(".")[0] for name in path.parts if not re.search(r"[*?\[=]|^/", name)]
+    table = None if isinstance(source, str) else source.table
+    return (table or next(filter(None, reversed(names)), "data"))[:200]
+
+
+def _reference_rows(plan: Plan, columns: list[str], most: int) -> list[pl.DataFrame]:
+    """The first rows of the reference, unthinned, so that neighbours in time stay neighbours."""
+    stretches, frames, room = plan.fixed_reference or (), [], max(1, most)
+    for part in overlapping(plan.parts, stretches)[:_SAMPLE_PARTS]:
+        with suppress(DataError):  # the windows that need the file report it
+            for frame in read_part(part, columns, spans_of(stretches)):
+                frames.append(frame.head(room))
+                if (room := room - frame.height) <= 0:
+                    return frames
+    return frames
+
+
+def _batch(plan: Plan, reading: Reading, frame: pl.DataFrame) -> Batch:
+    times = frame[TIME].to_numpy()
+    return to_batch(frame, reading, times, place_in(plan.fixed_reference or (), times))
+
+
+def _holds_codes(feature: Feature, sample: Batch) -> bool:
+    if feature.kind != "number" or not feature.type_name.startswith(("Int", "UInt")):
+        return False
+    values = sample.columns[feature.name]
+    present = values[~np.isnan(values)]
+    return 0 < len(np.unique(present)) <= min(_MOST_CODES, len(present) / _ROWS_PER_CODE)

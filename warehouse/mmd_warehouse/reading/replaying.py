@@ -1,0 +1,109 @@
+"""Recomputing a stored check from its source, under the settings and kernels that it was made with."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from mmd_core.checks.baseline import load_baseline
+from mmd_core.checks.pipeline import Pipeline
+from mmd_core.checks.plan import open_plan
+from mmd_core.checks.results import FAILED, Check
+from mmd_core.checks.steps import run_directly
+from mmd_core.config.monitors import Config
+from mmd_core.config.settings import METHOD_VERSION, with_settings
+from mmd_core.errors import ConfigError, DataError
+from mmd_core.sources.time.windows import from_micros
+from mmd_warehouse.recording.checks import Records, Row
+
+# Each table's key, and the columns that must come out the same.
+_COMPARED = {
+    "check_history": ((), ("status", "alert", "mmd2", "p_value", "n_reference", "n_current")),
+    "estimates": (("segment", "feature", "role"), ("kernel_id", "mmd2", "n_reference", "n_current")),
+    "permutation_tests": (("segment",), ("status", "p_value", "p_adjusted")),
+    "feature_history": (("segment", "feature"), ("p_value", "p_adjusted", "alert")),
+}
+
+_STORED = """
+SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status,
+    method_version, reference_fingerprint, current_fingerprint, settings, definition
+FROM check_history JOIN settings USING (settings_id) LEFT JOIN encodings USING (encoding_id)
+WHERE starts_with(check_id, ?)
+"""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`changes` says what is not as it was when the check was made; `differences` which values differ."""
+
+    monitor: str
+    window: str
+    values_compared: int
+    changes: list[str]
+    differences: list[str]
+
+
+def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) -> Replay:
+    found = _fetch(connection, _STORED, check_id.strip().lower()) if check_id.strip() else []
+    if len(found) != 1:
+        problem = f"{len(found)} checks begin with" if found else "There is no check"
+        raise ConfigError(
+            f'{problem} {check_id!r}. See `query CONFIG "SELECT check_id, window_date FROM checks"`.'
+        )
+    (stored,) = found
+    if stored["status"] == FAILED:
+        raise ConfigError(
+            f"Check {check_id} is a failed attempt, which has no numbers to replay. Run its window again."
+        )
+    (configured,) = config.select(stored["monitor"])
+    plan = open_plan(with_settings(configured, stored["settings"]), config.limits)
+    window = replace(plan.calendar.at(from_micros(stored["start"])), label=stored["window_label"])
+    baseline = stored["definition"] and load_baseline(stored["definition"])
+    then = window.end if stored["window_closed"] else window.start
+    (check,) = Pipeline(plan, run_directly, then, {}, baseline).check([window])
+    assert isinstance(check, Check), "with no history, every window is checked"
+    if check.status == FAILED:
+        raise DataError(f"Cannot replay the check: {check.message}")
+
+    changes = [
+        f"The source has changed since: the {side} no longer holds the same rows."
+        for side, name in (("window", "current_fingerprint"), ("reference", "reference_fingerprint"))
+        if getattr(check.inputs, name) != stored[name]
+    ]
+    if stored["method_version"] != METHOD_VERSION:
+        changes.append(
+            f"The check used method version {stored['method_version']}; this release has {METHOD_VERSION}."
+        )
+    records = Records(plan.monitor, "replay")
+    records.add(check, 0, datetime.now(UTC))
+    recomputed, differences, compared = records.take(), [], 0
+    for table, (key, columns) in _COMPARED.items():
+        sql = f"SELECT {', '.join((*key, *columns))} FROM {table} WHERE check_id = ?"
+        before, now = (
+            {tuple(row.get(name) for name in key): row for row in rows}
+            for rows in (_fetch(connection, sql, stored["check_id"]), recomputed.get(table, []))
+        )
+        for place in before | now:
+            for column in columns:
+                old, new = (rows.get(place, {}).get(column) for rows in (before, now))
+                compared += 1
+                if not _agree(old, new):
+                    differences.append(
+                        f"{' '.join(filter(None, (table, *place, column)))}: stored {old}, now {new}"
+                    )
+    return Replay(plan.monitor.name, window.label, compared, changes, differences)
+
+
+def _fetch(connection: DuckDBPyConnection, sql: str, parameter: str) -> list[Row]:
+    result = connection.execute(sql, [parameter])
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def _agree(old: Any, new: Any) -> bool:
+    # Another processor rounds sums differently, and a sketch sums in single precision.
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-9)
+    return bool(old == new)

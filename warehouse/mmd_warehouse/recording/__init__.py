@@ -1,0 +1,1 @@
+"""Results as rows of the audit tables."""

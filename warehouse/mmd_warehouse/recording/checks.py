@@ -1,0 +1,239 @@
+"""A check as rows of the audit tables."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from mmd_core.alerts.profiles import Profile
+from mmd_core.alerts.thresholds import Level
+from mmd_core.checks.baseline import Baseline
+from mmd_core.checks.results import Check, SegmentResult
+from mmd_core.config.monitors import Monitor
+from mmd_core.config.settings import content_id, settings_json
+from mmd_core.stats.analysis import Analysis
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.dependence import scheme_of
+from mmd_core.stats.kernels import Kernel
+from mmd_core.stats.scales import LevelKernel
+from mmd_core.stats.uncertainty import Estimate
+
+Row = dict[str, Any]
+
+_NULL_QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
+_HISTOGRAM_BARS = 24
+_SIDES = ("reference", "current")
+
+
+class Records:
+    """Gathers one monitor's checks into one commit."""
+
+    def __init__(self, monitor: Monitor, run_id: str) -> None:
+        self._monitor, self._run_id = monitor, run_id
+        self._stored_ids: set[str] = set()
+        self._rows: defaultdict[str, list[Row]] = defaultdict(list)
+
+    def take(self) -> dict[str, list[Row]]:
+        rows, self._rows = self._rows, defaultdict(list)
+        return rows
+
+    def add(self, check: Check, revision: int, recorded_at: datetime) -> str:
+        monitor, window, inputs = self._monitor, check.window, check.inputs
+        check_id = content_id(monitor.name, window.label, revision, *vars(inputs).values())[:16]
+        self._once(
+            "settings",
+            inputs.settings_id,
+            {"settings_id": inputs.settings_id, "settings": settings_json(monitor)},
+        )
+        row = {
+            "check_id": check_id,
+            "monitor": monitor.name,
+            "window_label": window.label,
+            "window_size": monitor.window,
+            "window_start": window.start,
+            "window_end": window.end,
+            "window_date": window.date,
+            "timezone": monitor.timezone,
+            "revision": revision,
+            "cause": check.cause,
+            "status": check.status,
+            "alert": bool(check.alert_reasons),
+            "alert_reasons": list(check.alert_reasons),
+            "message": check.message,
+            "warnings": list(check.warnings),
+            "p_value": check.p_value,
+            "alpha": monitor.alpha,
+            "usual_rows": check.usual_rows,
+            "encoding_id": check.baseline and check.baseline.encoding_id,
+            "run_id": self._run_id,
+            "recorded_at": recorded_at,
+            **vars(inputs),
+        }
+        for whole in check.segments[:1]:
+            row |= _by_side("rows", whole.rows) | _level(whole.level)
+            if whole.tested:
+                row |= _estimate(whole.tested.analysis.trend) | {"method": whole.tested.analysis.method}
+        self._rows["check_history"].append(row)
+        for segment in check.segments:
+            self._add_segment(check_id, segment, check.baseline)
+        self._rows["feature_profiles"] += [{"check_id": check_id, **_profile(own)} for own in check.profiles]
+        return check_id
+
+    def _add_segment(self, check_id: str, result: SegmentResult, baseline: Baseline | None) -> None:
+        key: Row = {"check_id": check_id, "segment": result.segment and result.segment.label}
+        row = key | {"status": result.status, "reason": result.reason, "alert": result.alert}
+        row |= _by_side("rows", result.rows) | _level(result.level) | {"p_adjusted": result.p_adjusted}
+        if result.tested is None or baseline is None:
+            row |= _by_side("set_aside", (0, 0)) | _by_side("used", (0, 0)) | _by_side("unused", result.rows)
+            self._rows["permutation_tests"].append(row)
+            return
+        analysis, pooled = result.tested.analysis, result.tested.pooled
+        self._rows["permutation_tests"].append(row | self._test(analysis, result.rows, baseline))
+        tested_under = replace(baseline, encoding=pooled) if pooled else baseline
+        for candidate in analysis.candidates:
+            kernel_id = self._kernel(tested_under, None, candidate.kernel)
+            scored = {"kernel_id": kernel_id, "score": candidate.score, "selected": candidate.selected}
+            self._rows["kernel_candidates"].append(key | scored)
+
+        trend_kernels: dict[str | None, Kernel | LevelKernel] = {
+            space.feature: space.kernels[space.trend] for space in baseline.encoding.spaces
+        }
+        trend_kernels |= {name: scale.kernels[0] for name, scale in baseline.encoding.level_features.items()}
+        estimates: list[tuple[str, str | None, str, Estimate]] = [
+            ("test", None, self._kernel(tested_under, None, analysis.kernel), analysis.test)
+        ]
+        trends = {None: analysis.trend} | {own.feature: own.trend for own in result.features}
+        estimates += [
+            ("trend", name, self._kernel(baseline, name, trend_kernels[name]), own)
+            for name, own in trends.items()
+        ]
+        for role, feature, kernel_id, estimate in estimates:
+            m, n = estimate.n_reference, estimate.n_current
+            self._rows["estimates"].append(
+                {
+                    "estimate_id": content_id(*key.values(), feature, role),
+                    "segment_column": result.segment and result.segment.column,
+                    "feature": feature,
+                    "role": role,
+                    "estimator": analysis.estimator,
+                    "method": analysis.method,
+                    "kernel_id": kernel_id,
+                    "weighting": self._monitor.weighting,
+                    "weight": {"size": m * n / (m + n), "rows": float(n), "equal": 1.0}[
+                        self._monitor.weighting
+                    ],
+                    **key,
+                    **_estimate(estimate),
+                }
+            )
+        for rank, own in enumerate(result.features, 1):
+            fields = {
+                name: getattr(own, name)
+                for name in ("feature", "p_value", "p_adjusted", "drifted", "alert", "change")
+            }
+            fields |= {"mmd2": own.trend.mmd2, "standard_error": own.trend.standard_error, "rank": rank}
+            fields |= {"usual_mmd2": own.level.usual, "alert_threshold": own.level.threshold}
+            self._rows["feature_history"].append(key | fields)
+
+    def _test(self, analysis: Analysis, rows: tuple[int, int], baseline: Baseline) -> Row:
+        monitor, layout, scores = self._monitor, analysis.layout, analysis.overall
+        used = (analysis.test.n_reference, analysis.test.n_current)
+        set_aside = (analysis.rows[0] - used[0], analysis.rows[1] - used[1])
+        scheme, assumption = scheme_of(layout, by_time=monitor.time_block is not None)
+        selection = "fixed" if baseline.fitted_nothing else monitor.selection
+        return {
+            **_by_side("set_aside", set_aside),
+            **_by_side("used", used),
+            **_by_side("unused", (rows[0] - analysis.rows[0], rows[1] - analysis.rows[1])),
+            **_by_side(
+                "bins",
+                (layout.reference.bins + layout.reference.swaps, layout.current.bins + layout.current.swaps),
+            ),
+            "selection": selection,
+            "selection_fraction": monitor.selection_fraction if selection == "split" else 0.0,
+            "seed": monitor.seed,
+            "scheme": scheme,
+            "assumption": assumption,
+            "block_rows": baseline.block_rows,
+            "units_per_bin": layout.current.units_per_bin,
+            "permutations": monitor.permutations,
+            "statistic": float(scores.values[0]),
+            "p_value": scores.p_value,
+            **_distribution("statistic", scores.values[1:], monitor.alpha),
+            **_distribution("null", analysis.null_estimates, monitor.alpha),
+        }
+
+    def _kernel(self, baseline: Baseline, feature: str | None, kernel: Kernel | LevelKernel) -> str:
+        described = {
+            "feature": feature,
+            "family": kernel.family,
+            "bandwidth": getattr(kernel, "bandwidth", None),
+        }
+        kernel_id, encoding_id = content_id(baseline.geometry_id, described), baseline.encoding_id
+        self._once("encodings", encoding_id, {"encoding_id": encoding_id, "definition": baseline.definition})
+        scaling = "auto" if isinstance(kernel, LevelKernel) else self._monitor.scaling
+        self._once(
+            "kernels",
+            kernel_id,
+            {"kernel_id": kernel_id, "encoding_id": encoding_id, "scaling": scaling, **described},
+        )
+        return kernel_id
+
+    def _once(self, table: str, content_hash: str, row: Row) -> None:
+        if content_hash not in self._stored_ids:
+            self._stored_ids.add(content_hash)
+            self._rows[table].append(row)
+
+
+def _by_side(name: str, values: tuple[Any, ...]) -> Row:
+    return {f"{name}_{side}": value for side, value in zip(_SIDES, values, strict=True)}
+
+
+def _estimate(estimate: Estimate) -> Row:
+    return {name: getattr(estimate, name) for name in ("mmd2", "standard_error", "n_reference", "n_current")}
+
+
+def _level(level: Level | None) -> Row:
+    return (
+        {"usual_mmd2": level.usual, "alert_threshold": level.threshold, "alert_basis": level.basis}
+        if level
+        else {}
+    )
+
+
+def _distribution(name: str, permuted: Array, alpha: float) -> Row:
+    low, high = permuted.min(), permuted.max()
+    bars = np.minimum((permuted - low) / (high - low or 1) * _HISTOGRAM_BARS, _HISTOGRAM_BARS - 1).astype(int)
+    return {
+        f"{name}_threshold": float(np.quantile(permuted, 1 - alpha, method="higher")),
+        f"{name}_quantiles": np.quantile(permuted, _NULL_QUANTILES).tolist(),
+        f"{name}_histogram": np.bincount(bars, minlength=_HISTOGRAM_BARS).tolist(),
+    }
+
+
+def _profile(profile: Profile) -> Row:
+    tallies = (profile.reference, profile.current)
+    row = {
+        "feature": profile.feature.name,
+        "kind": profile.feature.kind,
+        **_by_side(
+            "null_rate", tuple(own.missing / rows for own, rows in zip(tallies, profile.rows, strict=True))
+        ),
+        **_by_side("nan_count", tuple(own.nans for own in tallies)),
+        **_by_side("infinite_count", tuple(own.infinite for own in tallies)),
+        **_by_side("quantiles", profile.quantiles),
+        "histogram_labels": [bar.label for bar in profile.histogram],
+        "histogram_reference": [bar.share_reference for bar in profile.histogram],
+        "histogram_current": [bar.share_current for bar in profile.histogram],
+    }
+    if profile.feature.kind == "category":
+        row["top_categories"] = [name for name, _ in profile.top_categories]
+        row["top_category_shares"] = [count / profile.rows[1] for _, count in profile.top_categories]
+        row["new_categories"] = profile.new_categories
+    for name, region in (("gained", profile.gained), ("lost", profile.lost)):
+        if region:
+            row |= {name: region.label, f"{name}_from": region.start, f"{name}_below": region.below}
+            row |= _by_side(f"{name}_share", (region.share_reference, region.share_current))
+    return row

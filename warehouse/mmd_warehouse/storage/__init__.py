@@ -1,0 +1,1 @@
+"""The journal, and publishing it to the warehouse file."""

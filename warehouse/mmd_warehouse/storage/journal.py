@@ -1,0 +1,144 @@
+"""The journal: one file per commit, kept until its rows are safely in the warehouse file."""
+
+import io
+import json
+import time
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from mmd_core.errors import WarehouseError
+from mmd_warehouse import schema
+from mmd_warehouse.storage.files import hold, inherit_permissions, replace_durably
+
+Rows = Mapping[str, Sequence[Mapping[str, Any]]]
+
+# An entry's name says whether a warehouse file existed when it was committed.
+_FIRST, _LATER = ".first", ".later"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A zip archive, for its checksums, of one Arrow stream per table."""
+
+    path: Path
+    content: bytes
+
+    def tables(self) -> dict[str, pa.Table]:
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+                schema.refuse_newer(self.path, *json.loads(archive.comment))
+                return {
+                    name: pa.ipc.open_stream(archive.read(name)).read_all() for name in archive.namelist()
+                }
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+            raise WarehouseError(
+                f"The journal entry {self.path} is damaged ({error}). Move it out of that folder; "
+                "a run over the same days then checks its windows again."
+            ) from None
+
+
+class Journal:
+    def __init__(self, warehouse: Path, state_folder: Path) -> None:
+        self._warehouse = warehouse
+        self._folder = state_folder / "journal"
+        self._orphans = state_folder / "orphaned"
+        self._lock = state_folder / "locks" / "journal"
+        self._draft = state_folder / "entry.partial"
+
+    def append(self, rows: Rows) -> None:
+        content = _encode(rows)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # With one draft at a time, the next commit overwrites whatever a killed one left.
+        with hold(self._lock):
+            kind = _LATER if self._warehouse.exists() else _FIRST
+            name = f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}{kind}"
+            try:
+                self._draft.unlink(missing_ok=True)
+                self._draft.write_bytes(content)
+                inherit_permissions(self._draft, self._warehouse)
+                replace_durably(self._draft, self._folder / name)
+            finally:
+                self._draft.unlink(missing_ok=True)
+
+    def pending(self) -> list[Path]:
+        """Entries in the order of their commits, without those whose warehouse has been deleted."""
+        return self._entries(_FIRST, _LATER) if self._warehouse.exists() else self._entries(_FIRST)
+
+    def set_orphans_aside(self) -> None:
+        """Revisions of a deleted warehouse's checks must not open the history of a new one."""
+        for path in [] if self._warehouse.exists() else self._entries(_LATER):
+            self._orphans.mkdir(exist_ok=True)
+            path.replace(self._orphans / path.name)
+
+    def _entries(self, *kinds: str) -> list[Path]:
+        try:
+            return sorted(path for path in self._folder.iterdir() if path.suffix in kinds)
+        except FileNotFoundError:
+            return []
+
+
+def read_entries(paths: Sequence[Path]) -> Iterator[Entry]:
+    for path in paths:
+        try:
+            yield Entry(path, path.read_bytes())
+        except FileNotFoundError:
+            # Another process has published it since the listing.
+            continue
+
+
+def _encode(rows: Rows) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.comment = json.dumps([schema.current_format(), version("mmd-monitor")]).encode()
+        for name, records in rows.items():
+            if records:
+                table = _typed(name, records)
+                stream = pa.BufferOutputStream()
+                with pa.ipc.new_stream(stream, table.schema) as writer:
+                    writer.write_table(table)
+                archive.writestr(name, stream.getvalue().to_pybytes())
+    return buffer.getvalue()
+
+
+def _typed(name: str, records: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """Refuse here all that the table would refuse: one bad entry would stop every later publish."""
+    fields = _arrow_schemas(schema.current_format()).get(name)
+    if fields is None:
+        raise WarehouseError(f"Cannot record rows of {name!r}: the warehouse has no such table.")
+    if unknown := set().union(*records) - set(fields.names):
+        raise WarehouseError(f"Cannot record rows of {name}: it has no column {min(unknown)!r}.")
+    columns = []
+    for field in fields:
+        try:
+            columns.append(pa.array([record.get(field.name) for record in records], field.type))
+        except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+            raise WarehouseError(f"Cannot record {name}.{field.name}: {error}.") from None
+        if columns[-1].null_count and not field.nullable:
+            raise WarehouseError(f"Cannot record {name}.{field.name}: it needs a value.")
+    return pa.Table.from_arrays(columns, schema=fields)
+
+
+@cache
+def _arrow_schemas(format_number: int) -> dict[str, pa.Schema]:
+    with schema.connect() as connection:
+        connection.execute("\n".join(schema.MIGRATIONS[:format_number]))
+        tables = connection.execute(
+            "SELECT table_name, list(column_name) FILTER (is_nullable) FROM duckdb_columns() "
+            "WHERE NOT internal GROUP BY ALL"
+        ).fetchall()
+        return {
+            name: pa.schema(
+                field.with_nullable(field.name in (optional or ()))
+                for field in connection.table(name).to_arrow_table().schema
+            )
+            for name, optional in tables
+        }
