@@ -132,10 +132,7 @@ def _size(value: Any) -> int:
         value = vars(value)
     if isinstance(value, dict):
         value = list(value.values())
-    if isinstance(value, list | tuple) and value:
-        return (
-            100 * len(value)
-            if isinstance(value[0], str | int | float) and len(value) > 20
-            else sum(map(_size, value))
-        )
-    return 100
+    if not isinstance(value, list | tuple):
+        return 100
+    is_plain = len(value) > 20 and isinstance(value[0], str | int | float)
+    return 100 * len(value) if is_plain else sum(map(_size, value))
