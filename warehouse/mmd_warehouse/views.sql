@@ -99,3 +99,15 @@ SELECT
 FROM numbered
 WHERE alert
 GROUP BY monitor, window_size, quiet_before;
+
+CREATE OR REPLACE VIEW performance AS -- One row per segment and metric of each row of checks, for monitors with a model.
+SELECT
+    check_id, monitor, window_date, window_start, performance_history.* EXCLUDE (check_id),
+    avg(abs(estimate_error)) OVER so_far AS past_error, -- Mean absolute estimate_error over this and the 29 windows before it.
+    count(estimate_error) OVER so_far AS past_windows -- How many of those windows have labels.
+FROM checks JOIN performance_history USING (check_id)
+WINDOW so_far AS (PARTITION BY monitor, window_size, segment, metric ORDER BY window_start ROWS 29 PRECEDING);
+
+CREATE OR REPLACE VIEW feature_harm AS -- One row per feature and segment of each row of checks, for monitors with a model.
+SELECT check_id, monitor, window_date, window_start, feature_harm_history.* EXCLUDE (check_id)
+FROM checks JOIN feature_harm_history USING (check_id);
