@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from datetime import date
+from functools import cache
 from importlib import import_module
 from typing import IO, Any
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 _PLAIN = (str, int, float, bool, type(None))
@@ -23,18 +25,33 @@ def pack(value: object, file: IO[bytes]) -> None:
     arrays: list[bytes] = []
     offset = 0
 
-    def described(item: Any) -> Any:
+    def placed(content: bytes) -> list[int]:
         nonlocal offset
+        start = offset
+        arrays.extend((content, bytes(-len(content) % _ALIGNMENT)))
+        offset += len(content) + len(arrays[-1])
+        return [start, len(content)]
+
+    @cache  # thousands of files have one schema
+    def placed_schema(names: tuple[str, ...], dtypes: tuple[pl.DataType, ...]) -> list[int]:
+        # Quoted, since Polars would make up a name for a blank one.
+        empty = pl.DataFrame(schema=dict(zip(map(json.dumps, names), dtypes, strict=True)))
+        return placed(empty.write_ipc_stream(None).getvalue())
+
+    def described(item: Any) -> Any:
         kind = type(item)
         if kind in _PLAIN:
             return item
         if isinstance(item, np.generic):
             return item.item()
         if kind is np.ndarray and not item.dtype.hasobject:
-            place = [item.dtype.str, item.shape, offset]
-            arrays.extend((item.tobytes(), bytes(-item.nbytes % _ALIGNMENT)))
-            offset += item.nbytes + len(arrays[-1])
-            return {"array": place}
+            return {"array": [item.dtype.str, item.shape, placed(item.tobytes())[0]]}
+        if kind is bytes:
+            return {"bytes": placed(item)}
+        if isinstance(item, pl.DataType):
+            return {"dtype": placed_schema(("",), (item,))}
+        if kind is dict and item and all(isinstance(own, pl.DataType) for own in item.values()):
+            return {"schema": placed_schema(tuple(item), tuple(item.values()))}
         if kind is list:
             return [own if type(own) in _PLAIN else described(own) for own in item]
         if kind.__name__ in _COLLECTIONS:
@@ -58,26 +75,43 @@ def unpack(file: IO[bytes]) -> Any:
     with zipfile.ZipFile(file) as archive:
         structure, arrays = archive.read("structure"), archive.read("arrays")
 
+    @cache
+    def schema_at(start: int, length: int) -> dict[str, pl.DataType]:
+        stored = pl.read_ipc_stream(arrays[start : start + length]).schema
+        return {json.loads(name): dtype for name, dtype in stored.items()}
+
     def rebuilt(entry: dict[str, Any]) -> Any:
         ((tag, content),) = entry.items()
         if tag == "array":
             dtype, shape, offset = content
             return np.frombuffer(arrays, dtype, int(np.prod(shape)), offset).reshape(shape)
+        if tag == "bytes":
+            return arrays[content[0] : sum(content)]
+        if tag == "dtype":
+            return schema_at(*content)[""]
+        if tag == "schema":
+            return schema_at(*content)
         if tag in _COLLECTIONS:
             return _COLLECTIONS[tag](content)
         if tag in _MAPPINGS:
             return _MAPPINGS[tag](zip(*content, strict=True))
         if tag == "date":
             return date.fromordinal(content)
-        module, name = tag.split(":")
-        if not module.startswith("mmd_core."):
-            raise TypeError(f"{tag} is not one of the product's values")
-        kind = getattr(import_module(module), name)
+        kind = _kind(tag)
         return kind(**dict(zip(_fields(kind), content, strict=True)))
 
     return json.loads(structure, object_hook=rebuilt)
 
 
+@cache
+def _kind(tag: str) -> Any:
+    module, name = tag.split(":")
+    if not module.startswith("mmd_core."):
+        raise TypeError(f"{tag} is not one of the product's values")
+    return getattr(import_module(module), name)
+
+
+@cache
 def _fields(kind: Any) -> list[str]:
     if isinstance(kind, type) and kind.__module__.startswith("mmd_core."):
         if is_dataclass(kind):

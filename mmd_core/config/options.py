@@ -7,6 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
 
+_STORES = ("s3://", "gs://", "abfs://", "abfss://")
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(_STORES)
+
+
 class Section(BaseModel):
     """A table of the config: frozen, and strict about unknown keys."""
 
@@ -30,6 +37,12 @@ class TimeOptions(Section):
     timezone: str = "UTC"
     format: str | None = None
     unit: TimeUnit | None = None
+    # Where the time is split over columns: those after the first, such as the month and the day.
+    finer: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *self.finer)
 
 
 class DuckDBSource(Section):

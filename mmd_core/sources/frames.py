@@ -31,6 +31,15 @@ def _leaves(column: pl.Series) -> Iterator[pl.Series]:
         yield from _leaves(member.alias(f"{column.name}.{member.name}"))
 
 
+def leaf_fields(fields: Iterable[pa.Field], above: str = "") -> Iterator[tuple[str, pa.Field]]:
+    """Each field that is no struct, under the name that it has in a flat frame."""
+    for field in fields:
+        if pa.types.is_struct(field.type):
+            yield from leaf_fields(field.type, f"{above}{field.name}.")
+        else:
+            yield above + field.name, field
+
+
 def require_distinct(names: Iterable[str]) -> None:
     repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
     if repeated:

@@ -1,19 +1,24 @@
-"""A part: the piece of a source that one task reads."""
+"""The protocol of a source: each kind gives a `Listing` of parts, and each part has a `Reader`."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
+from mmd_core.caching.cache import Cache
+from mmd_core.config.options import CsvOptions, TimeOptions
+
 TIME = "\x00time"
 Span = tuple[int, int]
-Constant = int | str | date | None
+Constant = int | float | str | date | None
 
+# A chunk of this many values takes about 32 MB, and a part of this many rows is seconds of work.
 CHUNK_VALUES = 4_000_000
+PART_ROWS = 1_000_000
 
 
 def chunk_rows(values_per_row: float) -> int:
@@ -47,12 +52,15 @@ class Reader(Protocol):
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool
     ) -> Iterator[pl.DataFrame]:
-        """The columns, and TIME if the rows hold it. Rows outside the spans may be among them."""
+        """The columns, and TIME if the rows hold it. Rows outside the spans may be among them.
+
+        The same arguments give the same chunks every time.
+        """
 
 
 @dataclass(frozen=True)
 class Part:
-    """Small and picklable, so that workers read their own data.
+    """The piece of a source that one task reads: small and picklable, so that workers read their own data.
 
     `first` and `last` bound the rows' times, inclusively, in UTC microseconds; None is unknown.
     """
@@ -73,3 +81,30 @@ class Part:
 
     def overlaps(self, spans: Sequence[Span] | None) -> bool:
         return spans is None or (self.rows != 0 and meets(self.first, self.last, spans))
+
+
+class Skipped(NamedTuple):
+    """Something in a source's folder that is not read. `routine` things, such as checksums, hold no rows."""
+
+    path: str
+    reason: str
+    routine: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`version` names the state of a table that keeps its history, so that it can be listed again."""
+
+    parts: tuple[Part, ...]
+    skipped: tuple[Skipped, ...] = ()
+    version: str | None = None
+
+
+@dataclass(frozen=True)
+class ListingOptions:
+    time: TimeOptions | None
+    csv: CsvOptions
+    as_text: tuple[str, ...]
+    spellings: tuple[str, ...]
+    cache: Cache
+    version: str | None

@@ -9,9 +9,9 @@ from mmd_core.caching.cache import Cache
 from mmd_core.config.options import CsvOptions, DuckDBSource, Source, TimeOptions
 from mmd_core.errors import DataError
 from mmd_core.sources.database import database_part
-from mmd_core.sources.files.file_parts import file_parts
+from mmd_core.sources.files.file_parts import list_folder
 from mmd_core.sources.frames import flatten, side_by_side, stack
-from mmd_core.sources.parts import TIME, Part, Span, within
+from mmd_core.sources.parts import TIME, Listing, ListingOptions, Part, Span, within
 from mmd_core.sources.time.bounds import exact_bounds
 
 __all__ = [
@@ -20,10 +20,31 @@ __all__ = [
     "Span",
     "flatten",
     "list_parts",
+    "list_source",
     "read_part",
     "read_table",
     "time_range",
 ]
+
+
+def list_source(
+    source: Source,
+    time: TimeOptions | None,
+    csv: CsvOptions,
+    as_text: Collection[str] = (),
+    spellings: Sequence[str] = (),
+    cache: Cache | None = None,
+    version: str | None = None,
+) -> Listing:
+    """The source's parts, in the order of their paths or times. An unreadable file is a part with an `error`.
+
+    CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
+    take the letter case of those names, of `spellings`, or else of the first file.
+    """
+    options = ListingOptions(time, csv, tuple(sorted(as_text)), tuple(spellings), cache or Cache(), version)
+    if isinstance(source, DuckDBSource):
+        return Listing((database_part(source, time),))
+    return list_folder(source, options)
 
 
 def list_parts(
@@ -34,14 +55,7 @@ def list_parts(
     spellings: Sequence[str] = (),
     cache: Cache | None = None,
 ) -> tuple[Part, ...]:
-    """The source's parts, in the order of their paths. An unreadable file is a part with an `error`.
-
-    CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
-    take the letter case of those names, of `spellings`, or else of the first file.
-    """
-    if isinstance(source, DuckDBSource):
-        return (database_part(source, time),)
-    return file_parts(source, time, csv, as_text, spellings)
+    return list_source(source, time, csv, as_text, spellings, cache).parts
 
 
 def read_part(

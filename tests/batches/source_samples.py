@@ -1,12 +1,14 @@
 """Small tables and shorthands for the tests of sources."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from mmd_core.caching.cache import Cache
 from mmd_core.config.options import CsvOptions, TimeOptions
-from mmd_core.sources.reading import list_parts, read_part
+from mmd_core.sources.reading import list_source, read_part
 
 CSV = CsvOptions()
 
@@ -31,9 +33,19 @@ def write(path, frame, **options):
     return path
 
 
-def parts_of(source, column="ts", **time):
-    source = source if hasattr(source, "duckdb") else str(source)
-    return list_parts(source, TimeOptions(column=column, **time) if column else None, CSV)
+def listing_of(source, column="ts", cache=None, version=None, **time):
+    source = str(source) if isinstance(source, Path) else source
+    first, *finer = column if isinstance(column, list) else [column]
+    options = TimeOptions(column=first, finer=finer, **time) if column else None
+    return list_source(source, options, CSV, cache=cache and Cache(cache), version=version)
+
+
+def parts_of(source, column="ts", **options):
+    return listing_of(source, column, **options).parts
+
+
+def stamps(parts):
+    return {(part.name, part.stamp, part.rows, part.first, part.last) for part in parts}
 
 
 def read(parts, columns=("x",), spans=None, **options):

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -11,7 +12,7 @@ from batches.source_samples import CSV, day, hours, micros, parts_of, read, writ
 from mmd_core.config.options import TimeOptions
 from mmd_core.errors import DataError
 from mmd_core.sources import parts as parts_module
-from mmd_core.sources.files import parquet
+from mmd_core.sources.files import row_groups
 from mmd_core.sources.reading import TIME, read_part, read_table, time_range
 from mmd_core.sources.time.times import to_utc
 
@@ -33,7 +34,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("start", [datetime(2024, 3, 9, 22), datetime(2024, 11, 2, 22)])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_skipping_by_statistics_loses_no_row_when_the_clocks_change(tmp_path, monkeypatch, spelling, start):
-    monkeypatch.setattr(parquet, "PART_ROWS", 40)
+    monkeypatch.setattr(row_groups, "PART_ROWS", 40)
     expression, options = SPELLINGS[spelling]
     frame = pl.DataFrame({"ts": [start + timedelta(minutes=20 * n) for n in range(100)], "x": range(100)})
     frame = frame.with_columns(expression)
@@ -83,12 +84,33 @@ def test_a_file_of_no_rows_is_healthy_and_holds_no_time(tmp_path):
     assert read_table(tmp_path, CSV).columns == ["ts", "x"]
 
 
-@pytest.mark.parametrize(("metadata", "zone"), [({}, NEW_YORK), ({"org.apache.spark.version": "3.5"}, "UTC")])
-def test_int96_times_are_local_unless_spark_wrote_them(tmp_path, metadata, zone):
-    table = pa.table({"ts": [datetime(2024, 1, 1), datetime(9999, 1, 1)]}, metadata=metadata)
-    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
-    parts = parts_of(tmp_path, timezone=NEW_YORK)
-    assert time_range(parts) == (micros("2024-01-01", zone), micros("9999-01-01", zone))
+@pytest.mark.parametrize(
+    ("stored_zone", "metadata", "store_schema", "zone"),
+    [
+        (None, {}, True, NEW_YORK),
+        ("UTC", {}, True, "UTC"),
+        ("Asia/Tokyo", {}, True, "UTC"),
+        (None, {"org.apache.spark.version": "3.5"}, True, "UTC"),
+        (None, {}, False, "UTC"),
+    ],
+)
+def test_int96_times_are_utc_unless_written_as_local(tmp_path, stored_zone, metadata, store_schema, zone):
+    times = pa.array([datetime(2024, 1, 1), datetime(9999, 1, 1)], pa.timestamp("us", stored_zone))
+    table, path = pa.table({"ts": times}, metadata=metadata), tmp_path / "a.parquet"
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=store_schema)
+    (part,) = parts_of(tmp_path, timezone=NEW_YORK)
+    assert (part.first, part.last) == (micros("2024-01-01", zone), micros("9999-01-01", zone))
+
+
+@pytest.mark.parametrize("zone", ["UTC", NEW_YORK])
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "DATE", "VARCHAR"])
+def test_infinity_is_no_time(tmp_path, kind, zone):
+    values = f"unnest(['2024-01-02 12:00:00', 'infinity', '-infinity']::{kind}[])"
+    duckdb.connect().execute(f"COPY (SELECT {values} AS ts) TO '{tmp_path}/a.parquet'").close()
+    parts = parts_of(tmp_path, timezone=zone)
+    assert read(parts, spans=[day("2024-01-02", zone)]).height == 1
+    assert read(parts, spans=[day("2023-01-01", zone)], untimed=True).rows() == [(None,), (None,)]
+    assert len(set(time_range(parts))) == 1
 
 
 def test_the_time_may_be_a_struct_field(tmp_path):

@@ -1,9 +1,14 @@
+import os
 import pickle
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import boto3
+import httpx
 import pytest
 
-from batches.source_samples import CSV, day, hours, parts_of, read, write
+from batches.source_samples import CSV, day, hours, listing_of, parts_of, read, stamps, write
 from mmd_core.errors import DataError, TransientError
 from mmd_core.sources.reading import read_table
 from mock_s3 import bucket
@@ -60,3 +65,54 @@ def test_a_network_fault_is_transient_and_shows_no_secret(lake, monkeypatch):
             with pytest.raises(TransientError, match="s3://lake/events") as raised:
                 attempt()
             assert "dummy-secret" not in str(raised.value)
+
+
+def put(key, body):
+    client = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    client.put_object(Bucket="lake", Key=key, Body=body)
+
+
+def test_empty_objects_that_stand_for_folders_are_no_files(lake):
+    for key in ("marked", "marked/", "marked/2024", "marked/2024_$folder$"):
+        put(key, b"")
+    put("marked/2024/a.parquet", (lake / "on=2024-01-01/a.parquet").read_bytes())
+    found = listing_of("s3://lake/marked")
+    assert read(found.parts).height == 24
+    assert all(own.routine for own in found.skipped)
+
+
+def test_an_object_replaced_within_the_second_is_noticed(lake, tmp_path):
+    seen = []
+    for value in (1, 2, 3, 3):
+        put("replaced/a.csv", f"ts,x\n2024-01-01,{value}\n".encode())
+        (part,) = parts_of("s3://lake/replaced", cache=tmp_path)
+        assert read([part])["x"].to_list() == [value]
+        seen.append(part)
+    assert len(stamps(seen[:3])) == 3
+    assert stamps(parts_of("s3://lake/replaced", cache=tmp_path)) == stamps(seen[3:])
+
+
+def test_a_bucket_is_read_in_its_own_region(lake, monkeypatch):
+    moto = os.environ["AWS_ENDPOINT_URL"]
+
+    class Regional(BaseHTTPRequestHandler):
+        """As S3 does, answers 301 and the bucket's region to a request that is signed for another."""
+
+        def do_GET(self):
+            status, headers, body = 301, {"x-amz-bucket-region": "eu-west-1", "content-length": "0"}, b""
+            if "/eu-west-1/" in self.headers["Authorization"]:
+                reply = httpx.request(self.command, moto + self.path, headers=dict(self.headers))
+                status, headers, body = reply.status_code, reply.headers, reply.content
+            self.send_response_only(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Regional) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        assert read(parts_of("s3://lake/events/on=2024-01-01/a.parquet")).height == 24
+        server.shutdown()

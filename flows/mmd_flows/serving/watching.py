@@ -147,7 +147,7 @@ def _stamps(monitor: Monitor) -> dict[str, Stamp]:
             status = Path(f"{monitor.source.duckdb}.wal").stat()
             stamps[f"{monitor.source.duckdb}.wal"] = (status.st_size, status.st_mtime_ns)
         return stamps
-    return {file.path: (file.size, file.modified or 0) for file in list_files(monitor.source)}
+    return {file.path: (file.size, file.modified or 0) for file in list_files(monitor.source)[0]}
 
 
 def _marked_complete(path: str, stamp: Stamp) -> bool:

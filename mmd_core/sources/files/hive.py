@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Collection, Sequence
-from datetime import date
+from datetime import date, datetime
+from functools import lru_cache
 from urllib.parse import unquote
 
 import polars as pl
 
 from mmd_core.config.options import TimeOptions
 from mmd_core.errors import MonitorError
-from mmd_core.sources.files.listing import DataFile
+from mmd_core.sources.files.data_file import DataFile
 from mmd_core.sources.parts import Constant
 from mmd_core.sources.time.bounds import is_epoch
-from mmd_core.sources.time.times import to_utc
+from mmd_core.sources.time.joining import times_of
+
+TimeKeys = tuple[str, ...]
 
 _NULLS = ("__HIVE_DEFAULT_PARTITION__", "")
 
@@ -29,7 +32,7 @@ def keys_in(path: str) -> dict[str, str | None]:
 def file_keys(file: DataFile, time: TimeOptions | None) -> dict[str, str | None]:
     """Folders above the source say where it is kept, not what it holds, unless one gives the time."""
     every = keys_in(file.path)
-    above = {time.column: every[time.column]} if time and time.column in every else {}
+    above = {name: every[name] for name in time.columns if name in every} if time else {}
     return above | keys_in(file.below_root)
 
 
@@ -55,14 +58,19 @@ def _is_date(value: str) -> bool:
         return False
 
 
+@lru_cache(maxsize=2**14)
 def typed(value: str | None, dtype: pl.DataType) -> Constant:
     if value is None or dtype == pl.String:
         return value
-    return int(value) if dtype == pl.Int64 else date.fromisoformat(value)
+    if dtype.is_numeric():
+        return int(value) if dtype.is_integer() else float(value)
+    if dtype == pl.Boolean:
+        return value.lower() == "true"
+    return date.fromisoformat(value) if dtype == pl.Date else datetime.fromisoformat(value)
 
 
-def key_times(values: Collection[str], time: TimeOptions) -> dict[str, int | MonitorError | None]:
-    """Each value of the time key in UTC microseconds, or why it is not a time."""
+def key_times(values: Collection[TimeKeys], time: TimeOptions) -> dict[TimeKeys, int | MonitorError | None]:
+    """Each value of the time's keys in UTC microseconds, or why it is not a time."""
     ordered = sorted(values)
     try:
         # Together, because one value may not show which number is the month.
@@ -74,15 +82,14 @@ def key_times(values: Collection[str], time: TimeOptions) -> dict[str, int | Mon
         return times
 
 
-def _time_or_error(value: str, time: TimeOptions) -> int | MonitorError | None:
+def _time_or_error(value: TimeKeys, time: TimeOptions) -> int | MonitorError | None:
     try:
         return _to_utc([value], time)[0]
     except MonitorError as error:
         return error
 
 
-def _to_utc(values: list[str], time: TimeOptions) -> list[int | None]:
-    texts = pl.Series(time.column, values, pl.String)
-    return to_utc(
-        texts.cast(pl.Int64) if is_epoch(time) and _type_of(values) == pl.Int64 else texts, time
-    ).to_list()
+def _to_utc(values: list[TimeKeys], time: TimeOptions) -> list[int | None]:
+    texts = pl.DataFrame(values, dict.fromkeys(time.columns, pl.String), orient="row")
+    are_epochs = is_epoch(time) and not time.finer and _type_of([own for (own,) in values]) == pl.Int64
+    return times_of(texts.cast(pl.Int64) if are_epochs else texts, time).to_list()

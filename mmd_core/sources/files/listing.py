@@ -1,131 +1,158 @@
-"""Find the data files that a path, a glob or an s3:// URL names."""
+"""Find the data files that a path, a glob or a URL names, each once, and say why the rest is skipped."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pyarrow import fs
 
-from mmd_core.errors import DataError
-from mmd_core.sources.files.storage import S3, locate, reading
+from mmd_core.caching.cache import Cache, cache_key
+from mmd_core.config.options import is_remote
+from mmd_core.errors import DataError, listing
+from mmd_core.sources.files.commit_markers import uncommitted
+from mmd_core.sources.files.data_file import DataFile
+from mmd_core.sources.files.remembering import for_each_file
+from mmd_core.sources.files.storage import file_info, locate, read_bytes, reading
+from mmd_core.sources.files.walking import Entry, entries_below, file_stamp, is_hidden, matches, split_glob
+from mmd_core.sources.parts import Skipped
 from mmd_core.sources.spelling.delimited import is_delimited
 
-_WILDCARD = re.compile(r"[*?\[]")
-# Hive, Trino and Athena write Parquet without an extension: 000000_0, part-00000.
-_PARQUET_NAME = re.compile(r".*\.(parquet|parq|pq)|(part-)?\d[\w-]*", re.IGNORECASE)
+_CODEC = r"(\.(gz|gzip|snappy|sz|zst|zstd|lz4|br|brotli|lzo))?"
+# Hive, Trino, Spark and MapReduce also write Parquet without its extension: 000000_0, part-m-00000, x.c000.
+_PARQUET_NAME = re.compile(
+    rf".*\.(parquet|parq|pq|pqt){_CODEC}|(part-([mr]-)?)?\d[\w-]*|.*[.-]c\d{{3}}", re.I
+)
+# A name that does not tell a file's format, so that its first bytes must.
+_UNTOLD_NAME = re.compile(rf"[^.~]+(\.c?\d+)*\.?{_CODEC}")
+_NOTES = re.compile(r"(readme|licen[cs]e|notice|credits?)\b.*|.*(\.md|\.crc|_\$folder\$)", re.I)
+_BOOKKEEPING = re.compile(r"_temporary|_spark_metadata|_checkpoints?|\.git|\.ipynb_checkpoints|\.mmd.*")
+_TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
+# An object store gives times in whole seconds, by its own clock, and dates a long upload by its start.
+_SETTLED_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class DataFile:
-    path: str
-    below_root: str
-    size: int
-    modified: int | None
-    stamp: str
-
-    @property
-    def name(self) -> str:
-        return self.below_root.rpartition("/")[2]
-
-
-def list_files(source: str) -> list[DataFile]:
-    """The source's data files, sorted by path."""
-    source = source.rstrip("/") if source.startswith(S3) else Path(source).expanduser().absolute().as_posix()
+def list_files(source: str, cache: Cache | None = None) -> tuple[list[DataFile], list[Skipped]]:
+    """The source's data files and what else is there, both sorted by path."""
+    cache = cache or Cache()
     with reading(source, "Check the source's path."):
-        root, pattern = _split(source)
-        filesystem, inner = locate(root)
-        info = filesystem.get_file_info(inner)
+        root, pattern = split_glob(source)
+        source, info = "/".join([root, *pattern]), file_info(root)
         if info.type == fs.FileType.NotFound:
             raise DataError(f"The source {source} does not exist. Check its path.")
-        if info.is_file and not pattern:
-            own = f"{info.size}:{info.mtime_ns}" if root.startswith(S3) else _stamp(Path(root).stat())
-            return [DataFile(root, info.base_name, info.size, info.mtime_ns, own)]
-        found = list(_objects(root, pattern) if root.startswith(S3) else _walk(Path(root), (), pattern, ()))
-    # Text files beside other data are its notes and licences.
-    files = [file for file in found if not file.name.lower().endswith(".txt")] or found
-    if not files:
-        raise DataError(f"The source {source} has no data files (.parquet, .csv or .tsv). Check its path.")
-    return sorted(files, key=lambda file: file.path)
-
-
-def _split(source: str) -> tuple[str, list[str]]:
-    """The path up to the first wildcard, and the rest. A name that exists as written is not a pattern."""
-    names = source.split("/")
-    for index, name in enumerate(names):
-        if _WILDCARD.search(name):
-            if source.startswith(S3) and index == 2:
-                raise DataError(f"The source {source} has a wildcard in its bucket. Name one bucket.")
-            filesystem, inner = locate("/".join(names[: index + 1]))
-            if filesystem.get_file_info(inner).type == fs.FileType.NotFound:
-                return "/".join(names[:index]) or "/", names[index:]
-    return source, []
-
-
-def _hidden(name: str, folder: bool) -> bool:
-    # As in Spark, a partition key may begin with an underscore.
-    return name.startswith(".") or (name.startswith("_") and not (folder and "=" in name))
-
-
-def _is_data(name: str) -> bool:
-    return not _hidden(name, folder=False) and bool(_PARQUET_NAME.fullmatch(name) or is_delimited(name))
-
-
-def _matches(names: Sequence[str], pattern: Sequence[str], folder: bool = False) -> bool:
-    """Whether a file, or a folder above it, matches. For a folder: whether such a file may be in it."""
-    if not pattern:
-        return True
-    if not names:
-        return folder
-    if pattern[0] == "**":
-        return _matches(names, pattern[1:], folder) or _matches(names[1:], pattern, folder)
-    return _name_matches(names[0], pattern[0]) and _matches(names[1:], pattern[1:], folder)
-
-
-def _name_matches(name: str, pattern: str) -> bool:
-    stem, dot, extension = name.rpartition(".")
-    spellings = (name, stem + dot + extension.lower(), stem + dot + extension.upper()) if dot else (name,)
-    return any(fnmatchcase(spelling, pattern) for spelling in spellings)
-
-
-def _walk(
-    folder: Path, above: tuple[str, ...], pattern: Sequence[str], ancestors: tuple[Path, ...]
-) -> Iterator[DataFile]:
-    real = folder.resolve()
-    if real in ancestors:  # a link back to a folder above
-        return
-    with os.scandir(folder) as scan:
-        entries = list(scan)
-    for entry in entries:
-        names = (*above, entry.name)
-        if entry.is_dir():
-            if not _hidden(entry.name, folder=True) and _matches(names, pattern, folder=True):
-                yield from _walk(folder / entry.name, names, pattern, (*ancestors, real))
-        elif _is_data(entry.name) and _matches(names, pattern):
-            try:
-                # A dangling link is listed, so that it is reported as unreadable.
-                status = entry.stat(follow_symlinks=entry.is_file())
-            except FileNotFoundError:  # renamed by its writer just now
-                continue
-            yield DataFile(
-                Path(entry).as_posix(), "/".join(names), status.st_size, status.st_mtime_ns, _stamp(status)
+        # In an object store, an empty object may stand for the folder of its name.
+        is_folder = not info.is_file or (is_remote(root) and not info.size)
+        entries = entries_below(root, pattern) if is_folder else []
+        if info.is_file and not entries and not pattern:
+            stamp = f"{info.size}:{info.mtime_ns}" if is_remote(root) else file_stamp(Path(root).stat())
+            files, skipped = [DataFile(root, info.base_name, info.size, info.mtime_ns, stamp)], []
+        else:
+            files, skipped = _sort_out(source, root, pattern, sorted(entries, key=_precedence(root)), cache)
+        if not files:
+            others = (
+                f" Skipped: {listing(own.path.rpartition('/')[2] for own in skipped)}." if skipped else ""
             )
-
-
-def _stamp(status: os.stat_result) -> str:
-    """A program can set a file's time of modification back, but not its time of change."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-
-
-def _objects(root: str, pattern: Sequence[str]) -> Iterator[DataFile]:
-    filesystem, inner = locate(root)
-    for info in filesystem.get_file_info(fs.FileSelector(inner, recursive=True)):
-        below_root = info.path.removeprefix(f"{inner}/")
-        *folders, name = names = below_root.split("/")
-        visible = not any(_hidden(folder, folder=True) for folder in folders)
-        if info.is_file and visible and _is_data(name) and _matches(names, pattern):
-            yield DataFile(
-                S3 + info.path, below_root, info.size, info.mtime_ns, f"{info.size}:{info.mtime_ns}"
+            raise DataError(
+                f"The source {source} has no data files (.parquet, .csv or .tsv). Check its path.{others}"
             )
+        files = _with_tags(source, files, cache) if is_remote(root) else files
+    return sorted(files, key=lambda file: file.path), sorted(skipped)
+
+
+def _precedence(root: str) -> Callable[[Entry], tuple[object, ...]]:
+    """Of several paths to one file, the one without links counts, or else the one with most Hive keys."""
+    real_root = root if is_remote(root) else Path(root).resolve().as_posix()
+
+    def rank(entry: Entry) -> tuple[object, ...]:
+        below = "/".join(entry.names)
+        return entry.real != f"{real_root}/{below}", -below.count("="), below
+
+    return rank
+
+
+def _sort_out(
+    source: str, root: str, pattern: Sequence[str], entries: Sequence[Entry], cache: Cache
+) -> tuple[list[DataFile], list[Skipped]]:
+    every = [_file(root, entry) for entry in entries]
+    withdrawn = uncommitted(source, every, cache)
+    by_real_path: dict[str, DataFile] = {}
+    skipped = []
+    for entry, file in zip(entries, every, strict=True):
+        _refuse_tables(entry, file)
+        if not matches(entry.names, pattern):
+            continue
+        if why := _why_no_data(file, is_folder=entry.size is None):
+            skipped.append(Skipped(file.path, *why))
+        elif file.path in withdrawn:
+            skipped.append(Skipped(file.path, withdrawn[file.path]))
+        elif (first := by_real_path.setdefault(entry.real, file)) is not file:
+            skipped.append(Skipped(file.path, f"a link to {first.below_root}, which is read once"))
+    files = list(by_real_path.values())
+    texts = [file for file in files if file.name.lower().endswith(".txt")]
+    if len(texts) < len(files):
+        files = [file for file in files if not file.name.lower().endswith(".txt")]
+        why_text = "a .txt file beside other data"
+        skipped += [Skipped(file.path, why_text, bool(_NOTES.fullmatch(file.name))) for file in texts]
+    return files, skipped
+
+
+def _file(root: str, entry: Entry) -> DataFile:
+    below = "/".join(entry.names)
+    return DataFile(f"{root.rstrip('/')}/{below}", below, entry.size or 0, entry.modified, entry.stamp)
+
+
+def _refuse_tables(entry: Entry, file: DataFile) -> None:
+    """A table's folder keeps files that its log has replaced, so their rows would count twice."""
+    kind, depth = _TABLE_LOGS.get(file.name), 1
+    if entry.names[-2:-1] == ("metadata",) and file.name.endswith(".metadata.json"):
+        kind, depth = "an Iceberg", 2
+    if kind:
+        advice = (
+            "Export it first" if "Hudi" in kind else "Make that folder the source, or leave it out by a glob"
+        )
+        raise DataError(
+            f"{file.path.rsplit('/', depth)[0]} is {kind} table, whose files cannot be read without its log. "
+            f"{advice}."
+        )
+
+
+def _why_no_data(file: DataFile, is_folder: bool) -> tuple[str, bool] | None:
+    """The reason to skip it, and whether that is routine."""
+    name = file.name
+    if is_folder:
+        return f"a folder whose name starts with {name[0]!r}", bool(_BOOKKEEPING.fullmatch(name))
+    is_named_as_data = bool(is_delimited(name) or _PARQUET_NAME.fullmatch(name))
+    if is_hidden(name, folder=False):
+        return f"its name starts with {name[0]!r}", not is_named_as_data or name.startswith("._")
+    if is_named_as_data:
+        return None
+    if _NOTES.fullmatch(name):
+        return "not data", True
+    if file.size and _UNTOLD_NAME.fullmatch(name):
+        with suppress(PermissionError, FileNotFoundError):
+            if read_bytes(file.path, 4) == b"PAR1":
+                return None
+    return "not named as Parquet, CSV or TSV", False
+
+
+def _with_tags(source: str, files: list[DataFile], cache: Cache) -> list[DataFile]:
+    """An object may be replaced within the second, so its stamp takes in the store's tag of its content."""
+    settled = (time.time() - _SETTLED_SECONDS) * 1e9
+    tags = for_each_file(
+        cache,
+        cache_key("tags", source),
+        files,
+        _tag,
+        lambda file, tag: bool(tag) and (file.modified or 0) < settled,
+    )
+    return [replace(file, stamp=f"{file.stamp}:{tag}") for file, tag in zip(files, tags, strict=True)]
+
+
+def _tag(file: DataFile) -> str:
+    filesystem, inner = locate(file.path)
+    # A file that cannot be opened is reported when its rows are asked for.
+    with suppress(DataError), reading(file.path), filesystem.open_input_file(inner) as handle:
+        return "".join(own.decode() for name, own in handle.metadata().items() if name.lower() == "etag")
+    return ""

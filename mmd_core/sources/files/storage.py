@@ -1,42 +1,56 @@
-"""Local disks and S3 behind one interface, with their faults as the product's errors."""
+"""Local disks and object stores behind one interface, with their faults as the product's errors."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import fs
 
+from mmd_core.config.options import is_remote
 from mmd_core.errors import DataError, MonitorError, TransientError
+from mmd_core.sources.files.object_stores import in_object_store
 
-S3 = "s3://"
-
+# How the clients of S3, Google Cloud Storage, Azure and the table formats word a fault that may pass.
 _PASSING_FAULT = re.compile(
     r"AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|SERVICE_UNAVAILABLE|REQUEST_TIMEOUT"
     r"|UNKNOWN \(HTTP status (5\d\d|429))|curlCode"
+    r"|Retry policy exhausted|Status\((UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED)"
+    r"|Fail to get a new connection|Error while (sending|polling|reading)|\[(ServerBusy|InternalError)\]"
+    r"|error sending request|status code: (5\d\d|429)"
 )
+_SIGNATURE = re.compile(r"(?i)\b((?:sig|x-amz-signature|x-amz-security-token)=)[^&\s'\"]+")
+
+
+S3 = "s3://"
 
 
 def locate(path: str) -> tuple[fs.FileSystem, str]:
     """The file system that holds `path`, and the path within it."""
-    if not path.startswith(S3):
-        return fs.LocalFileSystem(), path
-    inner = path.removeprefix(S3)
-    settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _bucket(inner.partition("/")[0], settings), inner
+    return in_object_store(path) if is_remote(path) else (fs.LocalFileSystem(), path)
 
 
-@lru_cache(maxsize=8)
-def _bucket(name: str, settings: frozenset[tuple[str, str]]) -> fs.FileSystem:
-    setting = dict(settings).get
-    endpoint = setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL") or None
-    region = setting("AWS_REGION") or setting("AWS_DEFAULT_REGION") or None
-    if not endpoint and not region:
-        region = fs.resolve_s3_region(name)
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region, connect_timeout=10, request_timeout=60)
+def file_info(path: str) -> fs.FileInfo:
+    filesystem, inner = locate(path)
+    return filesystem.get_file_info(inner)
+
+
+def read_bytes(path: str, count: int | None = None) -> bytes:
+    filesystem, inner = locate(path)
+    with filesystem.open_input_file(inner) as handle:
+        return handle.read(count)
+
+
+def fault(path: str, error: BaseException, advice: str) -> MonitorError:
+    """A library's error as the product's, in one line and without the signature of a URL."""
+    cause = _SIGNATURE.sub(r"\1…", str(error).strip().partition("\n")[0].rstrip("."))
+    if _PASSING_FAULT.search(str(error)):
+        return TransientError(f"Cannot reach {path}: {cause}. Check the network and endpoint.")
+    if isinstance(error, PermissionError) or "AWS Error" in cause or "Azure Error" in cause:
+        advice = "Check the path and your right to read it."
+    return DataError(f"Cannot read {path}: {cause}. {advice}")
 
 
 @contextmanager
@@ -57,9 +71,4 @@ def reading(path: str, advice: str = "Rewrite the file or remove it.") -> Iterat
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        if _PASSING_FAULT.search(cause):
-            raise TransientError(f"Cannot reach {path}: {cause}. Check the network and endpoint.") from error
-        if isinstance(error, PermissionError) or "AWS Error" in cause:
-            advice = "Check the path and your right to read it."
-        raise DataError(f"Cannot read {path}: {cause}. {advice}") from error
+        raise fault(path, error, advice) from None

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from mmd_core.config.options import TimeOptions
-from mmd_core.sources.files.listing import DataFile
-from mmd_core.sources.files.storage import S3, locate, reading
+from mmd_core.sources.files.data_file import DataFile
+from mmd_core.sources.files.storage import is_remote, locate, reading
 from mmd_core.sources.frames import flatten
 from mmd_core.sources.parts import TIME, Part, Span, chunk_rows
 from mmd_core.sources.time.times import to_utc
@@ -45,7 +45,7 @@ def wide_integer_part(file: DataFile, time: TimeOptions | None) -> Part:
 
 
 def _scan(path: str) -> pl.LazyFrame:
-    if not path.startswith(S3):
+    if not is_remote(path):
         return pl.scan_parquet(path, glob=False, hive_partitioning=False)
     filesystem, inner = locate(path)
     with filesystem.open_input_file(inner) as handle:

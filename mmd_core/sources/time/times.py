@@ -21,10 +21,10 @@ def to_utc(values: pl.Series, time: TimeOptions) -> pl.Series:
     if values.null_count() == values.len():
         micros = pl.Series(dtype=pl.Int64).extend_constant(None, values.len())
     elif isinstance(dtype, pl.Datetime):
-        micros = values.dt.epoch("us")
+        micros = _finite(values).dt.epoch("us")
         micros = micros if dtype.time_zone else _from_local(micros, time.timezone)
     elif dtype == pl.Date:
-        micros = _from_local(values.cast(pl.Int64) * _DAY, time.timezone)
+        micros = _from_local(_finite(values).cast(pl.Int64) * _DAY, time.timezone)
     elif dtype.is_numeric() and time.unit and not time.format:
         micros = _from_epochs(values, time.unit, time.column)
     elif dtype.is_numeric() or dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -48,8 +48,22 @@ def looks_like_times(values: pl.Series) -> bool:
     return readable > 0 and readable >= 0.9 * text.len()
 
 
+def _finite(times: pl.Series) -> pl.Series:
+    """Databases store 'infinity' as the greatest number that fits. No time outside the calendar is one."""
+    if isinstance(times.dtype, pl.Datetime):
+        per_second = _PER_SECOND[times.dtype.time_unit]
+        least, most = (
+            max(_FIRST_SECOND * per_second, 2 - 2**63),
+            min((_LAST_SECOND + 1) * per_second, 2**63 - 1),
+        )
+    else:
+        least, most = _FIRST_SECOND // 86_400, (_LAST_SECOND + 1) // 86_400
+    finite = times.to_physical().is_between(least, most, closed="left")
+    return times if finite.all() else pl.select(pl.when(finite).then(times)).to_series()
+
+
 def _present(values: pl.Series) -> pl.Series:
-    return present_values(values, CsvOptions(null_markers=("NaN", "nan")))
+    return present_values(values, CsvOptions(null_markers=("NaN", "nan", "infinity", "-infinity")))
 
 
 def _from_local(clock: pl.Series, zone: str) -> pl.Series:
