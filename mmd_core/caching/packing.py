@@ -39,7 +39,7 @@ def pack(value: object, file: IO[bytes]) -> None:
         return placed(empty.write_ipc_stream(None).getvalue())
 
     def described(item: Any) -> Any:
-        kind = type(item)
+        kind: Any = type(item)
         if kind in _PLAIN:
             return item
         if isinstance(item, np.generic):

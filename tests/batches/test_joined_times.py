@@ -51,8 +51,9 @@ def test_fields_may_be_hive_keys(tmp_path, stored):
     path.write_bytes(b"PAR1")
     for source in (tmp_path, tmp_path / "year=2024"):
         parts = parts_of(source, ["year", "month", "day", *stored], timezone=ZONE)
-        (own,) = (part for part in parts if part.overlaps([day("2024-01-02", ZONE)]))
-        assert read([own]).row(1) == (2, micros("2024-01-02 07:00" if stored else "2024-01-02", ZONE))
+        (own,) = (part for part in parts if part.overlaps([day("2024-01-01", ZONE)]) and not part.error)
+        assert read([own]).row(1) == (1, micros("2024-01-01 07:00" if stored else "2024-01-01", ZONE))
+        assert parts[2].error and parts[2].overlaps([day("2024-01-03", ZONE)])
 
 
 def test_columns_are_recognised_by_their_names():

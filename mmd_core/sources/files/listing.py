@@ -42,12 +42,13 @@ def list_files(source: str, cache: Cache | None = None) -> tuple[list[DataFile],
         source, info = "/".join([root, *pattern]), file_info(root)
         if info.type == fs.FileType.NotFound:
             raise DataError(f"The source {source} does not exist. Check its path.")
+        skipped: list[Skipped] = []
         # In an object store, an empty object may stand for the folder of its name.
         is_folder = not info.is_file or (is_remote(root) and not info.size)
         entries = entries_below(root, pattern) if is_folder else []
         if info.is_file and not entries and not pattern:
             stamp = f"{info.size}:{info.mtime_ns}" if is_remote(root) else file_stamp(Path(root).stat())
-            files, skipped = [DataFile(root, info.base_name, info.size, info.mtime_ns, stamp)], []
+            files = [DataFile(root, info.base_name, info.size, info.mtime_ns, stamp)]
         else:
             files, skipped = _sort_out(source, root, pattern, sorted(entries, key=_precedence(root)), cache)
         if not files:
@@ -131,7 +132,7 @@ def _why_no_data(file: DataFile, is_folder: bool) -> tuple[str, bool] | None:
     if _NOTES.fullmatch(name):
         return "not data", True
     if file.size and _UNTOLD_NAME.fullmatch(name):
-        with suppress(PermissionError, FileNotFoundError):
+        with suppress(DataError), reading(file.path):
             if read_bytes(file.path, 4) == b"PAR1":
                 return None
     return "not named as Parquet, CSV or TSV", False

@@ -99,7 +99,8 @@ def _walk(
 
 def _objects(root: str) -> list[Entry]:
     filesystem, inner = locate(root)
-    entries, folders = {}, set()
+    entries = {}
+    folders: set[tuple[str, ...]] = set()
     for info in filesystem.get_file_info(fs.FileSelector(inner, recursive=True, allow_not_found=True)):
         if not info.is_file or not info.path.startswith(f"{inner}/"):
             continue
