@@ -1,0 +1,1 @@
+"""Where a change lies: slices, a change of mix, and the rows that show it."""

@@ -1,0 +1,166 @@
+"""Faults planted in known rows of made-up orders, explained from the rows of both sides."""
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+from mmd_core import Linear, mmd2_unbiased
+from mmd_core.batches.batch import Reading, to_batch
+from mmd_core.batches.survey import survey
+from mmd_core.explaining.explanation import Condition
+from mmd_core.explaining.filters import sql_filter
+from mmd_core.explaining.investigation import investigate
+from mmd_core.stats.encoding import fit_encoding
+
+DAY, HOUR = 86_400_000_000, 3_600_000_000
+SHOP, SIZE, PRICE, WEIGHT = (pl.col(name) for name in ("shop", "size", "price", "weight"))
+
+
+def orders(days, rows, seed=0):
+    """Prices differ by shop, and weights by size."""
+    random = np.random.default_rng([seed, days[0]])
+    count = len(days) * rows
+    shop, size = random.integers(5, size=count), random.integers(4, size=count)
+    return pl.DataFrame(
+        {
+            "at": np.repeat(days, rows) * DAY + random.integers(DAY, size=count),
+            "shop": np.array([*"abcde"])[shop],
+            "size": np.array(["S", "M", "L", "XL"])[size],
+            "price": random.normal(10 + shop / 2, 2),
+            "weight": random.normal(10 + 10 * size, 1),
+            "age": random.integers(18, 80, count),
+        }
+    )
+
+
+BEFORE, TODAY = orders(range(1, 8), 500), orders([8], 1200)
+
+
+def explain(today, before=BEFORE, alerted=(), dated=True):
+    features = survey([before.drop("at")]).features
+
+    def batch(frame, timed=True):
+        times = frame["at"].to_numpy() * timed
+        return to_batch(frame, Reading(features), times, times // DAY * DAY)
+
+    reference = batch(before, dated)
+    encoding = fit_encoding(reference.columns, kernel=None, scaled=True)
+    return investigate(reference, batch(today), features, encoding, alerted, time_column="at")
+
+
+def where(rows, today=TODAY, **faults):
+    return today.with_columns(
+        pl.when(rows).then(fault).otherwise(name).alias(name) for name, fault in faults.items()
+    )
+
+
+def named(found):
+    return {own.column: own.value for own in found.conditions}
+
+
+@pytest.mark.parametrize(
+    ("rows", "fault", "conditions"),
+    [
+        ((SHOP == "b") & (SIZE == "L"), {"price": PRICE * 100}, {"shop": "b", "size": "L"}),
+        (SHOP == "c", {"price": PRICE + 3}, {"shop": "c"}),
+        (SHOP != "z", {"price": PRICE}, None),
+        (SIZE == "M", {"price": None, "age": None}, {"size": "M"}),
+        (SHOP == "a", {"size": pl.lit("unknown")}, {"shop": "a"}),
+        (SHOP == "a", {"size": pl.lit("M"), "weight": WEIGHT.filter(SIZE == "M").first()}, {"shop": "a"}),
+    ],
+)
+def test_a_fault_is_traced_to_the_fewest_conditions(rows, fault, conditions):
+    today = where(rows, **fault)
+    found = explain(today)
+    assert [named(own) for own in found.explanation.slices] == [conditions] * bool(conditions)
+    assert not found.explanation.everywhere
+    assert not [own for own in found.explanation.mix if own.explained > 0.5]
+    if conditions:
+        (first,), inside = found.explanation.slices, TODAY.select(rows).to_series().to_numpy()
+        assert (set(first.features), first.current.rows) == (set(fault), inside.sum())
+        assert inside[np.argsort(-found.scores)[:10]].all()
+
+
+def test_values_that_are_only_wrong_for_their_rows_are_found():
+    (found,) = explain(where(SHOP == "d", weight=WEIGHT.shuffle(1))).explanation.slices
+    assert (named(found), set(found.features)) == ({"shop": "d"}, {"weight", "size"})
+
+
+def test_a_range_of_numbers_and_a_stretch_of_time_are_slices():
+    late = pl.col("at") % DAY >= 18 * HOUR
+    today = where(pl.col("age").is_between(30, 39), where(late, price=0.0), weight=-1.0)
+    by_feature = {own.features[0]: own.conditions for own in explain(today).explanation.slices}
+    assert by_feature["weight"] == (Condition("age", "number", None, 30, 39),)
+    (time,) = by_feature["price"]
+    assert time.open_above and abs(time.low - (8 * DAY + 18 * HOUR)) < HOUR / 4
+
+
+def test_a_new_version_is_a_slice_and_a_renamed_category_blames_no_other_column():
+    renamed = where(SIZE == "L", size=pl.lit("Large"))
+    found = explain(renamed).explanation
+    assert not found.mix and all(own.features == ("size",) for own in found.slices)
+    broken = where(SIZE == "Large", renamed, price=PRICE * 10)
+    assert named(explain(broken).explanation.slices[0]) == {"size": "Large"}
+
+
+@pytest.mark.parametrize("fault", [{"price": PRICE + 2}, {"weight": WEIGHT * 1.6}, {"weight": WEIGHT + 3}])
+def test_a_change_in_all_rows_is_everywhere_and_no_change_of_mix(fault):
+    found = explain(TODAY.with_columns(**fault), alerted=fault).explanation
+    assert (found.slices, found.everywhere, found.mix) == ((), (*fault,), ())
+
+
+def test_a_training_set_serves_as_reference():
+    found = explain(where(pl.col("at") % DAY < 6 * HOUR, price=None), dated=False).explanation
+    assert [(own.conditions[0].kind, own.reference.rows) for own in found.slices] == [("time", BEFORE.height)]
+
+
+def test_embeddings_that_moved_in_one_shop_are_found():
+    def with_vectors(frame, shift):
+        vectors = np.random.default_rng(frame.height).normal(size=(frame.height, 16))
+        return frame.with_columns(vector=vectors + shift * (frame["shop"] == "e").to_numpy()[:, None])
+
+    (found,) = explain(with_vectors(TODAY, 0.7), with_vectors(BEFORE, 0)).explanation.slices
+    assert (named(found), found.features) == ({"shop": "e"}, ("vector",))
+
+
+def test_thinned_groups_are_a_change_of_mix_and_no_slice():
+    today = TODAY.filter(~SIZE.is_in(["S", "M"]) | (pl.int_range(pl.len()) % 10 == 0))
+    found = explain(today).explanation
+    assert (found.slices, found.everywhere, found.mix[0].column) == ((), (), "size")
+    assert found.mix[0].explained > 0.9
+    assert found.mix[0].share_current == (today["size"] == found.mix[0].group.value).mean()
+
+
+def test_the_mix_starts_from_the_unbiased_estimate():
+    """One category on its own has the kernel "equal or not", which is the linear one on indicators."""
+    before, today = BEFORE.select("at", "size").head(2000), TODAY.select("at", "size").filter(SIZE != "S")
+    one_hot = pl.concat([before, today])["size"].to_dummies().to_numpy()
+
+    expected = mmd2_unbiased(one_hot[: before.height], one_hot[before.height :], Linear())
+    assert explain(today, before).explanation.mix[0].mmd2 == pytest.approx(expected)
+
+
+def test_unchanged_days_have_nothing_to_explain():
+    found = [explain(orders([8], 400, seed), alerted=["price"]).explanation for seed in range(1, 11)]
+    assert not [own for own in found if own.slices or own.mix]
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    today = where(SHOP == "c", price=PRICE + 3)
+    assert explain(today).explanation == explain(today.reverse(), BEFORE.reverse()).explanation
+
+
+@pytest.mark.parametrize("odd", [None, float("inf"), 1e308, 5.0])
+def test_columns_of_one_odd_value_break_nothing(odd):
+    today = TODAY.head(60).with_columns(price=pl.lit(odd, pl.Float64), shop=pl.lit(None, pl.String))
+    assert {"price", "shop"} <= {*explain(today).explanation.everywhere}
+
+
+@pytest.mark.parametrize("text", ["O'Hare", "'; DROP TABLE rows; --", "a\nb\u202e", "", "C:\\x", "%"])
+def test_the_filter_keeps_names_and_values_as_they_are(text):
+    name = 'the "shop"; --'
+    rows = pl.DataFrame({name: [text, "other", None, text], "x": [1.5, 1.5, 1.5, float("inf")]})
+    conditions = [Condition(name, "category", text), Condition("x", "number", None, 1.5, 2)]
+    assert duckdb.from_arrow(rows.to_arrow()).filter(sql_filter(conditions)).fetchall() == [(text, 1.5)]
+    assert sql_filter(conditions).isprintable()
