@@ -3,7 +3,42 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from projects import Project
+from report import histories
 
+
+@pytest.fixture(scope="session")
+def reported(tmp_path_factory, cli):
+    """Builds a history and its report, in a folder whose name a shell would split."""
+
+    def build(history):
+        project = Project(tmp_path_factory.mktemp("report") / "Ann's data")
+        history(project)
+        project.report = project.folder / "report.html"
+        result = cli("report", project.config, "--out", project.report)
+        assert result.exit_code == 0, result.output
+        return project
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def year(reported):
+    return reported(histories.year_of_hours)
+
+
+@pytest.fixture(scope="session")
+def fleet(reported):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        return reported(lambda project: histories.fleet(project, monkeypatch))
+
+
+@pytest.fixture(scope="session")
+def fortnight(reported):
+    return reported(histories.eventful_fortnight)
+
+
+# Playwright keeps an event loop running, which must be gone before other tests start Prefect.
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")
@@ -13,26 +48,34 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def visit(browser):
-    """Open a report. The test fails if the page logs an error, opens a dialog or asks for anything."""
-    context = browser.new_context(offline=True, timezone_id="Asia/Tokyo")
-    context.set_default_timeout(90_000)
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One tab for a module's tests, and the errors, dialogs and requests that its pages make."""
+    page = browser.new_page(offline=True, timezone_id="Asia/Tokyo", has_touch=True)
+    page.set_default_timeout(90_000)
     faults = []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda own: own.is_navigation_request() or faults.append(own.url))
+    return page, faults
 
-    def open_report(path, fragment="", width=1280):
-        page = context.new_page()
+
+@pytest.fixture
+def visit(tab):
+    """Open a project's report. The test fails if the page makes a fault, or is wider than the screen."""
+    page, faults = tab
+
+    def open_report(project, fragment="", width=1280, theme="light"):
+        page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 900})
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        own = (path.as_uri(), "data:")
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.goto(path.as_uri() + fragment)
+        page.emulate_media(color_scheme=theme)
+        page.goto(project.report.as_uri() + fragment)
         page.wait_for_selector("#window[data-window], #notice:has-text('could not be drawn')")
         assert faults == []
         return page
 
+    faults.clear()
     yield open_report
-    context.close()
     assert faults == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -2,145 +2,108 @@ import base64
 import gzip
 import json
 import re
+import shlex
+import shutil
+from pathlib import Path
 
 import pytest
 
 from mmd_core.errors import ConfigError
-from mmd_warehouse.report import packing, write_report, writing
-from report.recorded import MONDAY, History
+from mmd_warehouse.report import write_report, writing
+from mmd_warehouse.store import Warehouse
+from report.histories import ALERTING_HOURS, N_FLEET, YEAR
 
-CONFIG = """
-warehouse = "drift.duckdb"
-[[monitor]]
-name = "shop"
-source = "rows.csv"
-time_column = "time"
-reference = { trailing = 7 }
-"""
+pytestmark = pytest.mark.slow
+
+
+def packs(path):
+    return re.findall(r'<script type="application/gzip"[^>]*>([^<]*)<', path.read_text())
 
 
 def packed_monitors(path):
-    packs = re.findall(r'<script type="application/gzip"[^>]*>([^<]*)<', path.read_text())
-    return [json.loads(gzip.decompress(base64.b64decode(pack))) for pack in packs]
+    return [json.loads(gzip.decompress(base64.b64decode(pack))) for pack in packs(path)]
 
 
-def state_text(path):
-    states = path.read_text().partition('<section id="states">')[2].partition("</section>")[0]
-    return " ".join(re.sub("<[^>]*>", " ", states).split())
+def warehouse_of(project):
+    return Warehouse(project.folder / "drift.duckdb")
 
 
-@pytest.fixture(scope="module")
-def config(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shop")
-    history = History()
-    history.check(0, monitor="basket")
-    history.check(0, monitor="shop", alert=True)
-    history.save(folder / "drift.duckdb")
-    (folder / "rows.csv").write_text("time,price\n")
-    (folder / "monitor.toml").write_text(CONFIG)
-    return folder / "monitor.toml"
+def test_the_manuals_command_needs_no_source(cli, fortnight, tmp_path, monkeypatch):
+    for name in ("monitor.toml", "drift.duckdb"):
+        shutil.copy(fortnight.folder / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text()
+    [command] = re.findall(r"^mmd-monitor (.*)", manual, re.MULTILINE)
+    assert cli(*shlex.split(command)).exit_code == 0
+    assert packed_monitors(tmp_path / "report.html") == packed_monitors(fortnight.report)
 
 
-@pytest.fixture(scope="module")
-def year(tmp_path_factory):
-    history = History(features=[f"feature_{number}" for number in range(50)])
-    for day in range(366):
-        history.check(day, alert=day % 100 == 0)
-    return history.save(tmp_path_factory.mktemp("year") / "drift.duckdb")
-
-
-def test_alerting_monitors_come_first_and_one_can_be_chosen(cli, config, tmp_path):
+def test_every_monitor_of_a_fleet_is_charted_and_one_can_be_chosen(cli, fleet, tmp_path):
+    # The retired monitor has charts, and the one that never ran has none.
+    assert len(packed_monitors(fleet.report)) == N_FLEET
     out = tmp_path / "new folder" / "report.html"
-    assert str(out) in cli("report", config, "--out", out).stdout
-    assert [monitor["name"] for monitor in packed_monitors(out)] == ["shop", "basket"]
-    assert state_text(out).startswith("1 of 2 monitors needs attention Alert shop")
-    cli("report", config, "--out", out, "--monitor", "basket")
-    assert [monitor["name"] for monitor in packed_monitors(out)] == ["basket"]
-    assert "Did you mean 'basket'" in cli("report", config, "--out", out, "--monitor", "baskt").stderr
+    assert str(out) in cli("report", fleet.config, "--out", out, "--monitor", "retired").stdout
+    assert [monitor["name"] for monitor in packed_monitors(out)] == ["retired"]
+    assert "Did you mean 'overdue'" in cli("report", fleet.config, "--out", out, "--monitor", "ovrdue").stderr
+    cli("report", fleet.config, "--out", out, "--monitor", "never_run")
+    assert "Nothing is recorded yet" in out.read_text() and not packs(out)
+
+
+def test_monitors_beyond_the_limit_are_counted(fleet, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "MOST_MONITORS", 2)
+    write_report(warehouse_of(fleet), tmp_path / "report.html")
+    assert [monitor["name"] for monitor in packed_monitors(tmp_path / "report.html")] == [
+        "run_failed",
+        "alert",
+    ]
+    assert f"Left out: {N_FLEET - 2} more monitors." in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize("name", ["drift.duckdb", "monitor.toml", "rows.csv", "drift.duckdb.wal", "."])
-def test_a_mistaken_out_changes_no_file(cli, config, name):
+def test_a_mistaken_out_changes_no_file(cli, fortnight, name):
     def contents():
-        return {path: path.read_bytes() for path in config.parent.iterdir() if path.is_file()}
+        return {path: path.read_bytes() for path in fortnight.folder.iterdir() if path.is_file()}
 
     before = contents()
-    result = cli("report", config, "--out", config.parent / name)
+    result = cli("report", fortnight.config, "--out", fortnight.folder / name)
     assert (result.exit_code, "report.html" in result.stderr) == (2, True)
     assert contents() == before
 
 
 @pytest.mark.parametrize(("name", "called"), [("drift.duckdb", "warehouse"), ("monitor.toml", "config")])
-def test_a_link_to_the_warehouse_or_config_is_refused(cli, config, tmp_path, name, called):
-    (tmp_path / "link.html").symlink_to(config.parent / name)
-    assert f"is the {called}" in cli("report", config, "--out", tmp_path / "link.html").stderr
+def test_a_link_to_the_warehouse_or_config_is_refused(cli, fortnight, tmp_path, name, called):
+    (tmp_path / "link.html").symlink_to(fortnight.folder / name)
+    assert f"is the {called}" in cli("report", fortnight.config, "--out", tmp_path / "link.html").stderr
 
 
-def test_a_failed_write_leaves_no_draft(year, tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_WINDOWS", 1)
+def test_a_failed_write_leaves_no_draft(fortnight, tmp_path):
     (tmp_path / "folder.html").mkdir()
     with pytest.raises(ConfigError, match="Cannot write"):
-        write_report(year, tmp_path / "folder.html")
+        write_report(warehouse_of(fortnight), tmp_path / "folder.html")
     assert [path.name for path in tmp_path.iterdir()] == ["folder.html"]
 
 
-def test_an_empty_warehouse_says_what_to_run(cli, tmp_path):
-    (tmp_path / "monitor.toml").write_text(CONFIG)
-    result = cli("report", tmp_path / "monitor.toml", "--out", tmp_path / "report.html")
+def test_an_empty_warehouse_says_what_to_run(cli, project):
+    result = cli("report", project.config, "--out", project.folder / "report.html")
     assert result.exit_code == 1
     assert "holds no checks" in result.stderr and "mmd-monitor run" in result.stderr
-    assert not (tmp_path / "report.html").exists()
+    assert not (project.folder / "report.html").exists()
 
 
-def test_a_failed_run_shows_until_a_later_one_starts(tmp_path):
-    history = History()
-    history.check(0)
-    history.check(0, monitor="recheck")
-    history.check(0, monitor="recheck", revision=2, status="failed", alert=True, run_id="broken")
-    history.run("broken", ["shop", "new", "recheck"])
-    for monitor in ("shop", "new"):
-        history.add("run_errors", run_id="broken", monitor=monitor, recorded_at=MONDAY, error="No files.")
-    history.run("mended", ["shop"], days_in=1)
-    write_report(history.save(tmp_path / "drift.duckdb"), tmp_path / "report.html")
-    text = state_text(tmp_path / "report.html")
-    assert "Run failed new The run of 2024-01-01 00:00:00 UTC could not start: No files." in text
-    assert "Recheck failed recheck A run failed to recheck 2024-01-01." in text
-    assert "No alert shop Latest day" in text
+def test_a_year_of_hours_is_whole_and_any_report_under_ten_megabytes(year):
+    [monitor] = packed_monitors(year.report)
+    assert [window["label"] for window in monitor["windows"]] == [window.label for window in YEAR]
+    assert all(monitor["windows"][hour]["check_id"] in monitor["details"] for hour in ALERTING_HOURS)
+    assert year.report.stat().st_size - len(packs(year.report)[0]) + writing.DATA_BYTES < 9_500_000
 
 
-def test_a_year_of_fifty_features_is_whole_and_under_ten_megabytes(year, tmp_path):
-    write_report(year, tmp_path / "report.html")
-    [monitor] = packed_monitors(tmp_path / "report.html")
-    assert (len(monitor["windows"]), len(monitor["details"]), len(monitor["heat"])) == (366, 366, 50)
-    packed = len(re.search(r'application/gzip"[^>]*>([^<]*)', (tmp_path / "report.html").read_text())[1])
-    # Even a report that uses its whole allowance for data stays under the limit.
-    assert (tmp_path / "report.html").stat().st_size - packed + writing.DATA_BYTES < 9_500_000
-    assert packed <= writing.DATA_BYTES
-
-
-def test_data_shrinks_to_its_allowance_and_keeps_the_latest_window_and_alerts(year, tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "DATA_BYTES", 120_000)
-    monkeypatch.setattr(packing, "_BYTES_PER_DETAIL", 2000)
-    monkeypatch.setattr(packing, "_BYTES_PER_WINDOW", 500)
-    write_report(year, tmp_path / "report.html")
-    [monitor] = packed_monitors(tmp_path / "report.html")
-    assert (
-        len(re.search(r'application/gzip"[^>]*>([^<]*)', (tmp_path / "report.html").read_text())[1])
-        <= 120_000
-    )
-    windows = monitor["windows"]
-    assert windows[-1]["label"] == "2024-12-31"
-    assert len(monitor["details"]) < len(windows) < monitor["n_windows"]
-    alerts = [window for window in windows if window["alert"]]
-    assert alerts and all(window["check_id"] in monitor["details"] for window in [*alerts, windows[-1]])
-
-
-def test_monitors_beyond_the_limits_are_counted(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MOST_CHARTED_MONITORS", 1)
-    monkeypatch.setattr(writing, "MOST_LISTED_MONITORS", 2)
-    history = History()
-    for name in "abcd":
-        history.check(0, monitor=name, alert=name == "d")
-    write_report(history.save(tmp_path / "drift.duckdb"), tmp_path / "report.html")
-    assert [monitor["name"] for monitor in packed_monitors(tmp_path / "report.html")] == ["d"]
-    assert "Left out: 2 more monitors. Only the first 1" in state_text(tmp_path / "report.html")
+@pytest.mark.parametrize("allowance", [2_500, 7_000])
+def test_data_shrinks_to_its_allowance_and_keeps_the_latest(fortnight, tmp_path, monkeypatch, allowance):
+    monkeypatch.setattr(writing, "DATA_BYTES", allowance)
+    write_report(warehouse_of(fortnight), tmp_path / "report.html")
+    [monitor], [whole] = map(packed_monitors, (tmp_path / "report.html", fortnight.report))
+    assert len(packs(tmp_path / "report.html")[0]) <= allowance or len(monitor["windows"]) == 1
+    assert monitor["windows"][-1] | {"after_gap": False} == whole["windows"][-1]
+    assert list(monitor["details"]) == list(whole["details"])[: len(monitor["details"])]
+    assert 1 <= len(monitor["details"]) < len(whole["details"])
+    assert all(len(row["percents"]) == len(monitor["windows"]) for row in monitor["heat"])

@@ -36,7 +36,7 @@ def demo(
     summary = run_and_print(config, Request(days=(date(2013, 2, 1), date(2013, 2, 28))), direct=False)
     if summary.exit_code:
         raise typer.Exit(summary.exit_code)
-    write_report(Warehouse(load_config(config).warehouse), report)
+    write_report(Warehouse(load_config(config).warehouse), report, config=config)
 
     command = "mmd-monitor" if shutil.which("mmd-monitor") else shlex.quote(sys.argv[0])
     quoted, largest = shlex.quote(str(config)), max(summary.results, key=lambda result: result.mmd2 or 0)

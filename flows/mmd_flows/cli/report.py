@@ -25,5 +25,5 @@ def report(
     out = out.expanduser()
     if out.resolve() == config.resolve():
         raise ConfigError(f"{out} is the config. Give the report another name, such as report.html.")
-    write_report(Warehouse(load_config(config).warehouse), out, monitor)
+    write_report(Warehouse(load_config(config).warehouse), out, monitor, config=config)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). Open it in a browser.")

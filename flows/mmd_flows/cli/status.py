@@ -1,21 +1,28 @@
 """`mmd-monitor status`: each monitor's latest result and open problems."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
 
 from mmd_flows.cli.terminal import ConfigPath, JsonOption, print_table, say
 
 if TYPE_CHECKING:
     from mmd_warehouse.reading.status import MonitorStatus
 
-_LISTED = 5
+_NUMBERS = ["mmd2", "p-value", "overdue", "failed"]
 
 
-def status(config: ConfigPath, as_json: JsonOption = False) -> None:
-    """Show each monitor's latest result, and what is overdue, failed or undelivered.
+def status(
+    config: ConfigPath,
+    as_json: JsonOption = False,
+    output: Annotated[
+        Literal["table", "json", "prometheus"], typer.Option("--format", help="How to print it.")
+    ] = "table",
+) -> None:
+    """Show each monitor's state, the most urgent first, and what is overdue, failed or undelivered.
 
     Example: mmd-monitor status monitor.toml
     """
@@ -23,48 +30,49 @@ def status(config: ConfigPath, as_json: JsonOption = False) -> None:
     from mmd_warehouse.reading.status import read_status
     from mmd_warehouse.store import Warehouse
 
-    settings = load_config(config)
-    statuses = read_status(Warehouse(settings.warehouse), settings.monitors, datetime.now(UTC))
-    if as_json:
-        say(json.dumps([asdict(each) for each in statuses], indent=2, default=lambda day: day.isoformat()))
-        return
-    numbers = ["mmd2", "p-value", "overdue", "failed"]
-    print_table(["monitor", "window", "status", "alert", *numbers], map(_summary, statuses), right=numbers)
+    settings, now = load_config(config), datetime.now(UTC)
+    statuses = read_status(Warehouse(settings.warehouse), settings.monitors, now)
+    if as_json or output == "json":
+        say(json.dumps(list(map(_as_json, statuses)), indent=2, default=lambda day: day.isoformat()))
+    elif output == "prometheus":
+        from mmd_warehouse.reading.status_metrics import exposition
+
+        # As bytes: the format is UTF-8 with its own escapes, whatever the terminal's encoding.
+        typer.echo(exposition(statuses, now), nl=False)
+    else:
+        _print(statuses)
+
+
+def _as_json(status: "MonitorStatus") -> dict[str, Any]:
+    state = {"state": status.state.name, "needs_attention": status.state.needs_attention}
+    return {"monitor": status.monitor} | state | asdict(status)
+
+
+def _print(statuses: list["MonitorStatus"]) -> None:
+    from mmd_warehouse.reading.status_notes import headline, notes_on
+
+    print_table(["monitor", "state", "window", "status", "alert", *_NUMBERS], map(_row, statuses), _NUMBERS)
     for each in statuses:
-        if notes := list(_notes(each)):
-            say(f"\n{each.monitor}")
+        if notes := list(notes_on(each)):
+            say()
+            say(each.monitor)
             for note in notes:
                 say(f"  {note}")
+    if len(statuses) > 1:
+        say()
+        say(f"{headline(statuses)}.")
 
 
-def _summary(state: "MonitorStatus") -> list[object]:
-    latest = state.latest or {}
+def _row(status: "MonitorStatus") -> list[object]:
+    latest = status.latest or {}
     return [
-        state.monitor,
+        status.monitor,
+        status.state.words,
         latest.get("window_label"),
         latest.get("status", "not checked yet"),
         ("yes" if latest["alert"] else "no") if latest else None,
         None if latest.get("mmd2") is None else f"{latest['mmd2']:.4g}",
         None if latest.get("p_value") is None else f"{latest['p_value']:.3g}",
-        len(state.overdue_windows),
-        len(state.failed_windows),
+        len(status.overdue_windows),
+        len(status.failed_windows),
     ]
-
-
-def _notes(state: "MonitorStatus") -> Iterator[str]:
-    if state.latest is None and not state.run_errors:
-        yield "Nothing is recorded yet. Run `mmd-monitor run` first."
-    if incident := state.incident:
-        yield f"Incident since {incident['first_date']}, still going: {incident['message']}"
-    if late := state.overdue_windows:
-        span = ", ".join(late) if len(late) <= _LISTED else f"{len(late):,} windows, {late[0]} to {late[-1]}"
-        yield f"Overdue: {span}. `mmd-monitor run` catches up with the data; --from and --through fill a gap."
-    for failure in state.failed_windows[-_LISTED:]:
-        standing = " (its earlier result stands)" if failure["has_result"] else ""
-        yield f"Failed: {failure['window_label']}{standing}: {failure['message']}"
-    for error in state.run_errors[:_LISTED]:
-        yield f"Could not run at {error['recorded_at']:%Y-%m-%d %H:%M} UTC: {error['error']}"
-    for unsent in state.undelivered[-_LISTED:]:
-        yield f"Undelivered to {unsent['target']}: {unsent['title']} ({unsent['error'] or 'not tried yet'})"
-    if max(map(len, (state.failed_windows, state.run_errors, state.undelivered))) > _LISTED:
-        yield f"Only the latest {_LISTED} of each kind are shown; --json lists them all."

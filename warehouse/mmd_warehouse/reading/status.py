@@ -1,64 +1,99 @@
-"""Where each monitor stands: its latest result, and everything that needs someone's attention."""
+"""Where each monitor stands. `status`, its metrics and the report all take state and order from here."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any
-from zoneinfo import ZoneInfo
+from datetime import datetime
+from enum import Enum
 
-from cronsim import CronSim
 from duckdb import DuckDBPyConnection
 
 from mmd_core.config.monitors import Monitor
-from mmd_core.sources.time.windows import Calendar
-from mmd_warehouse.reading.history import read_history
+from mmd_warehouse.reading.overdue import overdue_windows
+from mmd_warehouse.reading.records import Record, fetch, grouped
 from mmd_warehouse.store import Warehouse
 
-Record = dict[str, Any]
-
-_LATEST = """
-SELECT check_id, window_label, window_date, window_start, window_end, window_closed, revision, status, alert,
-    alert_reasons, mmd2, p_value, message, recorded_at
-FROM checks WHERE monitor = $monitor AND window_size = $size
-ORDER BY window_start DESC, recorded_at DESC LIMIT 1
+_KNOWN = """
+SELECT monitor, window_size, last_run_at FROM (
+    SELECT monitor, arg_max(window_size, (recorded_at, window_end)) AS window_size
+    FROM check_history GROUP BY monitor
+) FULL JOIN (
+    SELECT monitor, max(finished_at) AS last_run_at
+    FROM (SELECT run_id, unnest(monitors) AS monitor FROM run_starts) LEFT JOIN run_ends USING (run_id)
+    GROUP BY monitor
+) USING (monitor)
 """
-_INCIDENT = """
-SELECT incident_id, started_at, first_date, last_date, n_windows, alert_reasons, message
-FROM incidents WHERE monitor = $monitor AND ongoing
+# After a change of `window`, only the size now in use says how a monitor stands.
+_IN_USE = """SEMI JOIN (
+    SELECT unnest(CAST($monitors AS VARCHAR[])) AS monitor, unnest(CAST($sizes AS VARCHAR[])) AS window_size
+) USING (monitor, window_size)"""
+_LATEST = f"""
+SELECT monitor, check_id, window_label, window_size, timezone, window_date, window_start, window_end,
+    window_closed, revision, status, alert, alert_reasons, mmd2, alert_threshold, p_value, rows_current,
+    message, recorded_at
+FROM checks {_IN_USE}
+QUALIFY row_number() OVER (PARTITION BY monitor ORDER BY window_start DESC, recorded_at DESC) = 1
 """
-_FAILED_WINDOWS = """
-SELECT window_label, check_id, message, recorded_at,
-    bool_or(status <> 'failed') OVER (PARTITION BY window_label) AS has_result
-FROM check_history WHERE monitor = $monitor AND window_size = $size
-QUALIFY status = 'failed' AND revision = max(revision) OVER (PARTITION BY window_label)
+_FAILED_WINDOWS = f"""
+SELECT monitor, window_label, check_id, message, recorded_at,
+    bool_or(status <> 'failed') OVER revisions AS has_result
+FROM check_history {_IN_USE}
+WINDOW revisions AS (PARTITION BY monitor, window_label)
+QUALIFY status = 'failed' AND revision = max(revision) OVER revisions
 ORDER BY window_start
+"""
+_INCIDENTS = """
+SELECT monitor, incident_id, started_at, first_date, last_date, n_windows, alert_reasons, message
+FROM incidents WHERE ongoing
 """
 _RUN_ERRORS = """
 WITH sound_runs AS (
-    SELECT started_at FROM run_starts JOIN run_ends USING (run_id)
-    WHERE list_contains(monitors, $monitor)
-        AND run_id NOT IN (SELECT run_id FROM run_errors WHERE monitor = $monitor)
+    SELECT monitor, max(started_at) AS sound_at
+    FROM (SELECT run_id, started_at, unnest(monitors) AS monitor FROM run_starts JOIN run_ends USING (run_id))
+    ANTI JOIN run_errors USING (run_id, monitor)
+    GROUP BY monitor
 )
-SELECT error, count(*) AS n_runs, max(recorded_at) AS recorded_at
-FROM run_errors
-WHERE monitor = $monitor AND NOT EXISTS (FROM sound_runs WHERE started_at > recorded_at)
-GROUP BY error ORDER BY 3 DESC
+SELECT monitor, error, count(*) AS n_runs, max(recorded_at) AS recorded_at
+FROM run_errors LEFT JOIN sound_runs USING (monitor)
+WHERE sound_at IS NULL OR sound_at <= recorded_at
+GROUP BY monitor, error ORDER BY 4 DESC
 """
 _UNDELIVERED = """
-SELECT notification_id, kind, title, target, count(attempted_at) AS n_attempts,
+SELECT monitor, notification_id, kind, title, target, count(attempted_at) AS n_attempts,
     arg_max(error, attempted_at) AS error
-FROM (SELECT *, unnest(targets) AS target FROM notifications WHERE monitor = $monitor)
+FROM (SELECT *, unnest(targets) AS target FROM notifications)
 LEFT JOIN deliveries USING (notification_id, target)
-GROUP BY notification_id, kind, title, target, sequence
+GROUP BY monitor, notification_id, kind, title, target, sequence
 -- A message is given up once a later one has reached its target.
-QUALIFY sequence > coalesce(max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY target), 0)
+QUALIFY sequence > coalesce(
+    max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY monitor, target), 0
+)
 ORDER BY sequence, target
 """
+_LAST_TARGETS = "SELECT monitor, arg_max(targets, sequence) FROM notifications GROUP BY monitor"
+
+
+class State(Enum):
+    """From the most urgent to the least, each with its name for people and whether it needs attention."""
+
+    run_failed = "Cannot run", True
+    alert = "Alert", True
+    check_failed = "Check failed", True
+    overdue = "Overdue", True
+    undelivered = "Undelivered", True
+    never_run = "Never run", True
+    not_tested = "Not tested", False
+    ok = "No alert", False
+    retired = "Retired", False
+
+    def __init__(self, words: str, needs_attention: bool) -> None:
+        self.words, self.needs_attention = words, needs_attention
 
 
 @dataclass(frozen=True)
 class MonitorStatus:
     monitor: str
+    retired: bool
+    last_run_at: datetime | None
     latest: Record | None
     incident: Record | None
     overdue: bool
@@ -67,58 +102,64 @@ class MonitorStatus:
     run_errors: list[Record]
     undelivered: list[Record]
 
+    @property
+    def state(self) -> State:
+        """The most urgent state that holds. Nothing is expected of a retired monitor."""
+        if self.retired:
+            return State.retired
+        latest = self.latest or {}
+        holds = {
+            State.run_failed: self.run_errors,
+            State.alert: latest.get("alert") and latest["status"] != "failed",
+            State.check_failed: self.failed_windows,
+            State.overdue: self.overdue,
+            State.undelivered: self.undelivered,
+            State.never_run: not latest,
+            State.not_tested: latest.get("status") not in ("drift", "no_drift_detected"),
+        }
+        return next((state for state in State if holds.get(state)), State.ok)
+
 
 def read_status(warehouse: Warehouse, monitors: Iterable[Monitor], now: datetime) -> list[MonitorStatus]:
     with warehouse.snapshot() as connection:
-        return [_status(connection, monitor, now) for monitor in monitors]
+        return list_statuses(connection, monitors, now)
 
 
-def _status(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> MonitorStatus:
-    def records(sql: str, **more: str) -> list[Record]:
-        result = connection.execute(sql, {"monitor": monitor.name, **more})
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+def list_statuses(
+    connection: DuckDBPyConnection, monitors: Iterable[Monitor] | None, now: datetime
+) -> list[MonitorStatus]:
+    """Every monitor of the config or the warehouse, the most urgent first.
 
-    overdue = _overdue_windows(connection, monitor, now)
-    return MonitorStatus(
-        monitor=monitor.name,
-        latest=next(iter(records(_LATEST, size=monitor.window)), None),
-        incident=next(iter(records(_INCIDENT)), None),
-        overdue=bool(overdue),
-        overdue_windows=overdue,
-        failed_windows=records(_FAILED_WINDOWS, size=monitor.window),
-        run_errors=records(_RUN_ERRORS),
-        undelivered=[unsent for unsent in records(_UNDELIVERED) if unsent["target"] in monitor.alert.notify],
+    Without a config's `monitors` none is known to be overdue or retired.
+    """
+    configured = {monitor.name: monitor for monitor in monitors or ()}
+    known = fetch(connection, _KNOWN)
+    last_runs = {row["monitor"]: row["last_run_at"] for row in known}
+    sizes = {row["monitor"]: row["window_size"] for row in known}
+    sizes |= {name: monitor.window for name, monitor in configured.items()}
+    targets = dict(connection.execute(_LAST_TARGETS).fetchall())
+    targets |= {name: monitor.alert.notify for name, monitor in configured.items()}
+    latest, failed = (
+        grouped(fetch(connection, sql, monitors=list(sizes), sizes=list(sizes.values())), "monitor")
+        for sql in (_LATEST, _FAILED_WINDOWS)
     )
-
-
-def _overdue_windows(connection: DuckDBPyConnection, monitor: Monitor, now: datetime) -> list[str]:
-    """Labels of the windows that a run should have checked by now. Failed ones are reported as failed."""
-    history = read_history(connection, monitor)
-    earliest = min((own.start for own in history.values()), default=None)
-    chance = _last_chance(monitor, now)
-    if earliest is None or chance is None or chance - earliest <= monitor.grace:
-        return []
-    cutoff = chance - monitor.grace
-    checked = {
-        label for label, own in history.items() if own.error or (own.inputs and own.inputs.window_closed)
-    }
-    first, through = monitor.reference.first, monitor.reference.through
-    return [
-        window.label
-        for window in Calendar(monitor.window, monitor.timezone).between(earliest, cutoff)
-        if earliest < window.start
-        and window.end <= cutoff
-        and window.label not in checked
-        and not (first and through and first <= window.date <= through)
+    incidents, errors, unsent = (
+        grouped(fetch(connection, sql), "monitor") for sql in (_INCIDENTS, _RUN_ERRORS, _UNDELIVERED)
+    )
+    late = {name: overdue_windows(connection, monitor, now) for name, monitor in configured.items()}
+    statuses = [
+        MonitorStatus(
+            monitor=name,
+            retired=monitors is not None and name not in configured,
+            last_run_at=last_runs.get(name),
+            latest=next(iter(latest[name]), None),
+            incident=next(iter(incidents[name]), None),
+            overdue=bool(late.get(name)),
+            overdue_windows=late.get(name, []),
+            failed_windows=failed[name],
+            run_errors=errors[name],
+            undelivered=[letter for letter in unsent[name] if letter["target"] in targets[name]],
+        )
+        for name in sizes
     ]
-
-
-def _last_chance(monitor: Monitor, now: datetime) -> datetime | None:
-    """The latest moment at which a run was expected."""
-    if monitor.schedule is None:
-        return now
-    # CronSim starts strictly before the whole second that it is given.
-    start = (now + timedelta(seconds=1)).astimezone(ZoneInfo(monitor.timezone))
-    tick = next(CronSim(monitor.schedule, start, reverse=True), None)
-    return tick and tick.astimezone(UTC)
+    return sorted(statuses, key=lambda status: (list(State).index(status.state), status.monitor))

@@ -1,23 +1,31 @@
-"""What the page shows for one chosen window: features, segments, the test and the audit trail."""
+"""What the page shows for one chosen check: features, segments, the test and the audit trail."""
 
 from duckdb import DuckDBPyConnection
 
-from mmd_warehouse.report.records import Record, fetch, grouped
+from mmd_warehouse.reading.records import Record, fetch, grouped
+from mmd_warehouse.report.timeline import BRIEF
 
 _CHOSEN = "check_id IN (SELECT unnest($checks))"
 _TOP_FEATURES = 6
 _TOP_SEGMENTS = 12
 _LONGEST_LIST = 10
+_MOST_REVISIONS = 30
 
 _CHECKS = f"""
-SELECT check_id, revision, warnings[:{_LONGEST_LIST}] AS warnings, len(warnings) AS n_warnings,
+SELECT check_id, warnings[:{_LONGEST_LIST}] AS warnings, len(warnings) AS n_warnings,
     standard_error, alpha, alert_basis, rows_reference, usual_rows, method, window_closed,
     reference_fingerprint, current_fingerprint, settings_id, method_version,
     run_id, runner, flow_run_id, versions
 FROM check_history LEFT JOIN run_starts USING (run_id) WHERE {_CHOSEN}
 """
 
-# Each list has a `total`, so that the page can say how much of it was left out.
+_OTHER_REVISIONS = f"""
+SELECT standing.check_id AS standing, other.check_id
+FROM (FROM check_history WHERE {_CHOSEN}) standing JOIN check_history other USING (monitor, window_label)
+WHERE other.check_id <> standing.check_id ORDER BY other.revision DESC
+"""
+
+# The first column names the check. A `total` lets the page say how much of a list was left out.
 _LISTS = {
     "features": f"""
         WITH top AS (
@@ -53,7 +61,7 @@ _LISTS = {
     "segment_aggregates": f"""
         SELECT check_id, segment_column, weighting, aggregates.mmd2, n_parts, n_negative
         FROM aggregates JOIN check_history USING (monitor, window_label)
-        WHERE scope = 'segments' AND feature IS NULL AND monitor = $monitor AND {_CHOSEN} ORDER BY ALL
+        WHERE scope = 'segments' AND feature IS NULL AND {_CHOSEN} ORDER BY ALL
     """,
     "tests": f"""
         SELECT * EXCLUDE (segment, status, alert, usual_mmd2, alert_threshold, alert_basis)
@@ -67,12 +75,10 @@ _LISTS = {
         WHERE segment IS NULL AND estimates.feature IS NULL AND {_CHOSEN} ORDER BY role DESC
     """,
     "revisions": f"""
-        WITH chosen AS (SELECT check_id, monitor, window_label FROM check_history WHERE {_CHOSEN})
-        SELECT chosen.check_id, revision, cause, status, alert, mmd2, p_value, rows_current, recorded_at,
-            CASE WHEN status = 'failed' THEN message END AS error,
-            count(*) OVER (PARTITION BY chosen.check_id) AS total
+        WITH chosen AS (SELECT check_id AS own, monitor, window_label FROM check_history WHERE {_CHOSEN})
+        SELECT own, {BRIEF}, cause, recorded_at, count(*) OVER (PARTITION BY own) AS total
         FROM chosen JOIN check_history USING (monitor, window_label)
-        QUALIFY row_number() OVER (PARTITION BY chosen.check_id ORDER BY revision DESC) <= {_LONGEST_LIST}
+        QUALIFY row_number() OVER (PARTITION BY own ORDER BY revision DESC) <= {_MOST_REVISIONS}
         ORDER BY revision DESC
     """,
     "notifications": f"""
@@ -88,18 +94,39 @@ _LISTS = {
 }
 
 
-def choose_windows(windows: list[Record], most: int) -> list[str]:
-    """The checks worth their detail: the latest window, then alerts, then the rest, each newest first."""
-    latest, *earlier = reversed(windows)
-    ranked = [latest, *sorted(earlier, key=lambda window: not window["alert"])]
-    return [window["check_id"] for window in ranked[:most]]
+def choose_checks(
+    connection: DuckDBPyConnection, windows: dict[str, list[Record]], most: dict[str, int]
+) -> dict[str, list[str]]:
+    """Each monitor's checks that are worth their detail, the most wanted first and never none.
+
+    They are the latest window, the alerts, those windows' other revisions and then the rest, newest first.
+    """
+    ranked = {}
+    for name, own in windows.items():
+        latest, *earlier = reversed(own)
+        ranked[name] = [latest, *sorted(earlier, key=lambda window: not window["alert"])][
+            : max(most[name], 1)
+        ]
+    standing = [window["check_id"] for own in ranked.values() for window in own]
+    others = grouped(fetch(connection, _OTHER_REVISIONS, checks=standing), "standing")
+    chosen = {}
+    for name, own in ranked.items():
+        n_pressing = 1 + sum(window["alert"] for window in own[1:])
+        checks = [
+            check
+            for group in (own[:n_pressing], own[n_pressing:])
+            for check in (*group, *(other for window in group for other in others[window["check_id"]]))
+        ]
+        chosen[name] = [check["check_id"] for check in checks[: max(most[name], 1)]]
+    return chosen
 
 
-def read_details(connection: DuckDBPyConnection, monitor: str, checks: list[str]) -> dict[str, Record]:
+def read_details(connection: DuckDBPyConnection, checks: list[str]) -> dict[str, Record]:
     details = {record["check_id"]: record for record in fetch(connection, _CHECKS, checks=checks)}
     for name, sql in _LISTS.items():
-        narrowed = {"monitor": monitor} if "$monitor" in sql else {}
-        groups = grouped(fetch(connection, sql, checks=checks, **narrowed), "check_id")
-        for check, detail in details.items():
-            detail[name] = groups[check]
+        records = fetch(connection, sql, checks=checks)
+        for detail in details.values():
+            detail[name] = []
+        for record in records:
+            details[record.pop(next(iter(record)))][name].append(record)
     return details

@@ -1,89 +1,137 @@
-"""A monitor over time: its windows, aggregates, incidents and the heat map of its features."""
+"""Monitors over time: their windows, aggregates, incidents and the heat map of their features.
 
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+Each query covers all monitors at once, so that a fleet costs little more than one monitor.
+"""
+
+from datetime import UTC, datetime, timedelta
 
 from duckdb import DuckDBPyConnection
 
-from mmd_warehouse.report.records import Record, fetch
+from mmd_core.sources.time.windows import Calendar, from_micros
+from mmd_warehouse.reading.records import Record, fetch, grouped
 
+MOST_HEAT_FEATURES = 50
+MOST_INCIDENTS = 200
 _HALF_HOUR_MS = 1_800_000
 
-_WINDOWS = """
-SELECT check_id, window_label AS label, window_date AS date, window_start, window_end, timezone, status,
-    alert, alert_reasons, message, mmd2, p_value, usual_mmd2, alert_threshold, rows_current, kernel_id
-FROM checks
-LEFT JOIN (
+# What the page needs to head a check, be it a window's standing result or another revision.
+BRIEF = """check_id, revision, status, alert, alert_reasons, message, mmd2, p_value, usual_mmd2,
+    alert_threshold, rows_current"""
+
+_WITH_SHOWN = """
+WITH wanted AS (SELECT unnest($wanted, recursive := true)), shown AS (
+    SELECT *, row_number() OVER (PARTITION BY monitor ORDER BY window_start DESC) AS age
+    FROM checks JOIN wanted USING (monitor, window_size) QUALIFY age <= most
+)"""
+
+_WINDOWS = f"""{_WITH_SHOWN}
+SELECT monitor, window_label AS label, window_date AS date, epoch_us(window_start) AS start,
+    epoch_us(window_end) AS end, {BRIEF}, kernel_id
+FROM shown LEFT JOIN (
     SELECT check_id, any_value(kernel_id) AS kernel_id FROM estimates
     WHERE role = 'trend' AND segment IS NULL AND feature IS NULL GROUP BY check_id
 ) USING (check_id)
-WHERE monitor = $monitor AND window_size = $size
-ORDER BY window_start DESC LIMIT $most
+ORDER BY age DESC
 """
 
-_AGGREGATES = """
-SELECT scope, period_start, kernel_id, weighting, mmd2, n_parts, n_negative,
+_AGGREGATES = f"""{_WITH_SHOWN}
+SELECT monitor, scope, period_start, kernel_id, weighting, mmd2, n_parts, n_negative,
     CAST(period_start + CASE scope WHEN 'week' THEN INTERVAL 7 DAY ELSE INTERVAL 1 MONTH END AS DATE)
         AS period_end
 FROM aggregates
-WHERE monitor = $monitor AND window_size = $size AND scope <> 'segments' AND scope <> window_size
-    AND segment IS NULL AND feature IS NULL AND period_end > $since
+JOIN (SELECT monitor, window_size, min(window_date) AS since FROM shown GROUP BY ALL)
+    USING (monitor, window_size)
+WHERE scope <> 'segments' AND scope <> window_size AND segment IS NULL AND feature IS NULL
+    AND period_end > since
 ORDER BY ALL
 """
 
-_INCIDENTS = """
-SELECT window_label AS label, n_windows, ongoing, incidents.message, count(*) OVER () AS total
-FROM incidents JOIN check_history ON incident_id = check_id
-WHERE incidents.monitor = $monitor
-ORDER BY started_at DESC LIMIT $most
+_INCIDENTS = f"""
+SELECT monitor, incident_id, started_at, ended_at, n_windows, ongoing, message,
+    count(*) OVER (PARTITION BY monitor) AS total
+FROM incidents
+QUALIFY row_number() OVER (PARTITION BY monitor ORDER BY started_at DESC) <= {MOST_INCIDENTS}
+ORDER BY started_at DESC
 """
 
-_HEAT = """
-WITH cells AS (
-    SELECT * FROM feature_history WHERE segment IS NULL AND check_id IN (SELECT unnest($checks))
+# A cell is a whole percentage of the feature's threshold, which packs a year of hours into little room.
+_HEAT = f"""{_WITH_SHOWN}, cells AS (
+    SELECT monitor, age, feature, rank, own.alert,
+        TRY_CAST(100 * own.mmd2 / nullif(own.alert_threshold, 0) AS INTEGER) AS percent
+    FROM shown JOIN feature_history own USING (check_id) WHERE segment IS NULL
+    UNION ALL BY NAME
+    SELECT monitor, age, feature, own.alert
+    FROM shown JOIN feature_history own USING (check_id) WHERE segment IS NOT NULL AND own.alert
 )
-SELECT feature, list(check_id) AS checks, list(mmd2) AS mmd2, list(alert_threshold) AS thresholds,
-    list(alert) AS alerts, count(*) OVER () AS total
-FROM cells GROUP BY feature
-ORDER BY bool_or(alert AND check_id = $latest) DESC, count(*) FILTER (WHERE alert) DESC, avg(rank), feature
-LIMIT $most
+SELECT monitor, feature, count(*) OVER (PARTITION BY monitor) AS total,
+    coalesce(list(age) FILTER (WHERE percent IS NOT NULL), []) AS ages,
+    coalesce(list(percent) FILTER (WHERE percent IS NOT NULL), []) AS percents,
+    coalesce(list(DISTINCT age) FILTER (WHERE alert), []) AS alerts,
+    row_number() OVER (
+        PARTITION BY monitor
+        ORDER BY bool_or(alert AND age = 1) DESC, count(*) FILTER (WHERE alert) DESC, avg(rank), feature
+    ) AS place
+FROM cells GROUP BY monitor, feature QUALIFY place <= {MOST_HEAT_FEATURES} ORDER BY place
 """
 
 
-def read_windows(connection: DuckDBPyConnection, monitor: str, size: str, most: int) -> list[Record]:
-    """The latest windows, oldest first, each with its span on the monitor's wall clock."""
-    windows = fetch(connection, _WINDOWS, monitor=monitor, size=size, most=most)[::-1]
-    previous_end, previous_to = None, None
+def read_timelines(
+    connection: DuckDBPyConnection, calendars: dict[str, Calendar], most_windows: dict[str, int]
+) -> dict[str, Record]:
+    """Each monitor's latest windows, oldest first, and what is drawn along them."""
+    wanted = [
+        {"monitor": name, "window_size": calendar.size, "most": most_windows[name]}
+        for name, calendar in calendars.items()
+    ]
+    windows, aggregates, heat = (
+        grouped(fetch(connection, sql, wanted=wanted), "monitor") for sql in (_WINDOWS, _AGGREGATES, _HEAT)
+    )
+    incidents = grouped(fetch(connection, _INCIDENTS), "monitor")
+    return {
+        name: {
+            "windows": _on_the_axis(windows[name], calendar),
+            "aggregates": aggregates[name],
+            "incidents": [_incident(incident, calendar) for incident in incidents[name]],
+            "heat": [_heat_row(row, len(windows[name])) for row in heat[name]],
+        }
+        for name, calendar in calendars.items()
+    }
+
+
+def _on_the_axis(windows: list[Record], calendar: Calendar) -> list[Record]:
+    """Gives each window its span on the monitor's wall clock."""
+    previous_end = previous_to = None
     for window in windows:
-        zone = ZoneInfo(window.pop("timezone"))
-        start, end = window.pop("window_start"), window.pop("window_end")
+        start, end = from_micros(window.pop("start")), from_micros(window.pop("end"))
         window["after_gap"] = previous_end is not None and start > previous_end
         # When clocks go back, two windows share an hour of the axis and get half of it each.
-        wall_start = _wall_clock_ms(start, zone)
+        wall_start = _wall_clock_ms(start, calendar)
         window["from"] = wall_start if previous_to is None else max(wall_start, previous_to)
-        window["to"] = max(_wall_clock_ms(end, zone), window["from"] + _HALF_HOUR_MS)
+        window["to"] = max(_wall_clock_ms(end, calendar), window["from"] + _HALF_HOUR_MS)
         previous_end, previous_to = end, window["to"]
     return windows
 
 
-def read_aggregates(connection: DuckDBPyConnection, monitor: str, size: str, first: Record) -> list[Record]:
-    return fetch(connection, _AGGREGATES, monitor=monitor, size=size, since=first["date"])
+def _incident(incident: Record, calendar: Calendar) -> Record:
+    start, end = incident.pop("started_at"), incident.pop("ended_at")
+    return incident | {
+        "first": calendar.at(start).label,
+        "last": calendar.at(end - timedelta.resolution).label,
+        "from": _wall_clock_ms(start, calendar),
+        "to": _wall_clock_ms(end, calendar),
+    }
 
 
-def read_incidents(connection: DuckDBPyConnection, monitor: str, most: int) -> list[Record]:
-    return fetch(connection, _INCIDENTS, monitor=monitor, most=most)
+def _heat_row(row: Record, n_windows: int) -> Record:
+    """Cells and alerts are counted from the latest window, so they hold when older windows are dropped."""
+    cells = dict(zip(row["ages"], row["percents"], strict=True))
+    return {
+        "feature": row["feature"],
+        "total": row["total"],
+        "percents": [cells.get(age) for age in range(1, n_windows + 1)],
+        "alerts": sorted(age - 1 for age in row["alerts"]),
+    }
 
 
-def read_heat(connection: DuckDBPyConnection, windows: list[Record], most: int) -> list[Record]:
-    """A row for each of the features that alert most, with a cell (or None) for each window."""
-    checks = [window["check_id"] for window in windows]
-    rows = fetch(connection, _HEAT, checks=checks, latest=checks[-1], most=most)
-    for row in rows:
-        places = {check: place for place, check in enumerate(row.pop("checks"))}
-        for field in ("mmd2", "thresholds", "alerts"):
-            row[field] = [row[field][places[check]] if check in places else None for check in checks]
-    return rows
-
-
-def _wall_clock_ms(instant: datetime, zone: ZoneInfo) -> int:
-    return round(instant.astimezone(zone).replace(tzinfo=UTC).timestamp() * 1000)
+def _wall_clock_ms(instant: datetime, calendar: Calendar) -> int:
+    return round(calendar.local(instant).replace(tzinfo=UTC).timestamp() * 1000)

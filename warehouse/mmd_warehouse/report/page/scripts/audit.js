@@ -27,7 +27,7 @@ function describeNotification(notice) {
   const outcome = notice.delivered_at
     ? `delivered ${notice.delivered_at}`
     : shown([`not delivered after ${counted(notice.attempts, "attempt")}`, notice.error]).join(": ");
-  return element("div", `“Incident ${notice.kind}” to ${notice.target}: ${outcome}`);
+  return element("div", `“${words(notice.kind)}” to ${notice.target}: ${outcome}`);
 }
 
 function auditPart(monitor, entry, detail) {
@@ -35,15 +35,17 @@ function auditPart(monitor, entry, detail) {
   const versions = Object.entries(JSON.parse(detail.versions ?? "{}")).map((pair) => pair.join(" ")).join(", ");
   return [
     element("h3", "Audit trail"),
-    table(["Revision", "Recorded", "Cause", "Result", "Rows", "MMD²", "p"], detail.revisions.map((revision) => [
-      `${revision.revision}${revision.revision === detail.revision ? " (shown)" : ""}`, revision.recorded_at,
-      words(revision.cause), shown([verdict(revision), revision.error]).join(". "), whole(revision.rows_current),
-      number(revision.mmd2), number(revision.p_value),
+    table(["Revision", "Recorded", "Cause", "Result", "Rows", "MMD²", "Message"], detail.revisions.map((revision) => [
+      revision.check_id === entry.check_id
+        ? `${revision.revision} (shown)`
+        : link(address(monitor, entry, revision.check_id), `Open ${revision.revision}`),
+      revision.recorded_at, words(revision.cause), verdict(revision), whole(revision.rows_current), number(revision.mmd2),
+      [element("span.message", revision.message), element("div.quiet", element("code", revision.check_id))],
     ])),
     leftOut(detail.revisions, "earlier revision", "check_history"),
     facts([
       ["Check", element("code", detail.check_id)],
-      ["Recompute it", tested(entry) && element("code", `mmd-monitor replay CONFIG ${detail.check_id}`)],
+      ["Recompute it", tested(entry) && command("replay", detail.check_id)],
       ["Alert reasons", entry.alert_reasons.map(words).join(", ")],
       ["Threshold basis", detail.alert_basis],
       ["Notifications", detail.notifications.length && detail.notifications.map(describeNotification)],

@@ -15,7 +15,6 @@ function figures(entry, detail) {
 
 /** Says why, wherever the figures seem to contradict the verdict. */
 function explanations(entry, detail) {
-  const [newest] = detail?.revisions ?? [];
   return shown([
     entry.alert_reasons.includes("unusual_drift") && entry.mmd2 <= entry.alert_threshold &&
       "The estimate over all rows and features is within its threshold. The alert comes from a feature or a segment that is beyond its own.",
@@ -23,30 +22,48 @@ function explanations(entry, detail) {
       "The estimate is above the threshold, but sampling noise could explain it, so it is no cause for an alert.",
     entry.mmd2 < 0 && NEGATIVE,
     detail && !detail.window_closed && "This window was still open when it was checked, so the result may change.",
-    newest?.revision > detail?.revision &&
-      `Revision ${newest.revision} failed, so this is still revision ${detail.revision}. ${newest.error}`,
   ]).map((text) => element("p.note", text));
 }
 
-function drawWindow(monitor, entry) {
+function revisionNote(monitor, standing, entry) {
+  if (entry !== standing) {
+    return element("p.warning", `This is revision ${entry.revision}. The result that stands is `,
+      link(address(monitor, standing), `revision ${standing.revision}`), ".");
+  }
+  const [newest] = monitor.details[standing.check_id]?.revisions ?? [];
+  return newest?.revision > standing.revision &&
+    element("p.note", `Revision ${newest.revision} failed, so this is still revision ${standing.revision}. ${newest.message}`);
+}
+
+function windowName(monitor, entry) {
+  const weekday = new Date(entry.date).toLocaleDateString("en-US", { weekday: "long", timeZone: "UTC" });
+  return ["hour", "day"].includes(monitor.size) ? `${weekday} ${entry.label}` : entry.label;
+}
+
+/** `entry` is the window's `standing` result, or another of its revisions. */
+function drawWindow(monitor, standing, entry) {
   const detail = monitor.details[entry.check_id];
   const body = byId("window-body");
-  const weekday = new Date(entry.date).toLocaleDateString("en-US", { weekday: "long", timeZone: "UTC" });
-  const prefix = { hour: `${weekday} `, day: `${weekday} ` }[monitor.size] ?? "";
-  byId("window-name").replaceChildren(`${prefix}${entry.label} `, badge(entry));
-  const parts = [element("p.lead", entry.message), figures(entry, detail), explanations(entry, detail)];
+  const here = address(monitor, standing, entry === standing ? null : entry.check_id);
+  byId("window-name").replaceChildren(link(here, named(monitor.name), `, ${windowName(monitor, entry)}`), " ", badge(entry));
+  const parts = [
+    revisionNote(monitor, standing, entry), element("p.lead.message", entry.message),
+    entry === standing && incidentNote(monitor, entry),
+  ];
+  const statistics = [figures(entry, detail), explanations(entry, detail)];
   if (detail) {
     const changes = [featuresPart(detail), segmentsPart(detail)];
     const onlySegmentsAlert = detail.segments[0]?.alert && !detail.features[0]?.alert;
     const unseen = detail.n_warnings - detail.warnings.length;
     parts.push(
+      onlySegmentsAlert ? changes.reverse() : changes,
+      statistics,
       detail.warnings.map((warning) => element("p.warning", warning)),
       unseen && element("p.omitted", `Left out: ${counted(unseen, "warning")}. Query checks for all.`),
-      onlySegmentsAlert ? changes.reverse() : changes,
-      testPart(detail), aggregatesPart(monitor, entry, detail), auditPart(monitor, entry, detail));
+      testPart(detail), entry === standing && aggregatesPart(monitor, entry, detail), auditPart(monitor, entry, detail));
   } else {
-    parts.push(element("p.omitted", "This window's detail was left out to keep the file small. The warehouse has it under check_id ",
-      element("code", entry.check_id), "."));
+    parts.push(statistics, element("p.omitted", "The detail was left out to keep the file small. The warehouse has it under check_id ",
+      element("code", entry.check_id), "."), tested(entry) && facts([["Recompute it", command("replay", entry.check_id)]]));
   }
   dropCharts(body);
   body.replaceChildren(...shown(parts));

@@ -1,21 +1,18 @@
 // The chosen window's features and segments.
 
-function histogram(feature) {
-  const labels = feature.histogram_labels;
-  const places = labels.map((label, place) => place);
-  const hovertext = labels.map((label, place) => tooltip(label,
-    `Reference ${percent(feature.histogram_reference[place])}, current ${percent(feature.histogram_current[place])}`));
-  const bars = (shares, color) =>
-    ({ type: "bar", orientation: "h", x: shares, y: places, marker: { color }, hoverinfo: "text", hovertext });
-  return chart([bars(feature.histogram_reference, COLOURS.reference), bars(feature.histogram_current, COLOURS.current)], {
-    height: 34 + Math.max(labels.length * 15, 60), margin: { l: 10, r: 12, t: 6, b: 22 }, barmode: "group", bargap: 0.25,
-    xaxis: { tickformat: ".1~%", nticks: 5, tickangle: 0, rangemode: "tozero" },
-    yaxis: {
-      autorange: "reversed", automargin: true, showgrid: false, ticklabelstandoff: 4, tickfont: { size: 11 },
-      tickvals: places, ticktext: labels.map((label) => chartText(abridge(label.replace(/^values (in )?/, ""), 23))),
-    },
-  });
+/** Reference against current, as text and boxes, so that a long label wraps and none is cut. */
+function shareBars(labels, reference, current) {
+  const largest = Math.max(...reference, ...current) || 1;
+  const bar = (share) => styled(element("i"), { width: share ? `max(1px, ${(100 * share) / largest}%)` : 0 });
+  return element("div.shares", labels.map((label, place) => [
+    element("span.label", label),
+    element("span", bar(reference[place]), bar(current[place])),
+    element("span.moved", `${percent(reference[place])} → ${percent(current[place])}`),
+  ]));
 }
+
+const histogram = (feature) => shareBars(feature.histogram_labels.map((label) => named(label.replace(/^values (in )?/, ""))),
+  feature.histogram_reference, feature.histogram_current);
 
 function featureCard(feature) {
   const moved = (prefix, format) => `${format(feature[`${prefix}_reference`])} → ${format(feature[`${prefix}_current`])}`;
@@ -31,7 +28,7 @@ function featureCard(feature) {
     `Adjusted p ${number(feature.p_adjusted)}`,
   ];
   return element(feature.alert ? "div.card.feature.alerting" : "div.card.feature",
-    element("div.bar", element("h4", feature.feature),
+    element("div.bar", element("h4", named(feature.feature)),
       badge({ alert: feature.alert, status: feature.drifted ? "drift" : "no_drift_detected" })),
     element("p", feature.change),
     feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),

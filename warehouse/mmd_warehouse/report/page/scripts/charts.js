@@ -1,22 +1,23 @@
-// What every chart shares.
+// What every chart shares. Plotly only draws: pointing and zooming are the tracks' work.
 
-const COLOURS = { ink: "#1c2430", alert: "#c4281c", current: "#2563b0", reference: "#a9b2bd", grid: "#edf0f3" };
-const narrow = matchMedia("(max-width: 720px)");
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = themed;
+const pixels = (name) => parseFloat(themed(name));
 
 function draw(place, traces, layout) {
-  const axis = { fixedrange: true, gridcolor: COLOURS.grid, zeroline: false, exponentformat: "e" };
+  const axis = { gridcolor: colour("line"), tickcolor: colour("reference"), zeroline: false, exponentformat: "e" };
   place.style.height = `${layout.height}px`;
   return Plotly.react(place, traces, {
-    font: { family: "system-ui, sans-serif", size: 12, color: COLOURS.ink },
-    hoverlabel: { bgcolor: "white", bordercolor: COLOURS.reference, font: { color: COLOURS.ink }, align: "left" },
-    hovermode: "closest",
-    dragmode: false,
+    font: { family: "system-ui, sans-serif", size: 12, color: colour("ink") },
+    paper_bgcolor: colour("paper"),
+    plot_bgcolor: colour("paper"),
     showlegend: false,
+    width: place.clientWidth,
     ...layout,
-    height: undefined,
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, ...layout.yaxis },
-  }, { displayModeBar: false, responsive: true });
+  }, { staticPlot: true });
 }
 
 /** A place for a chart, which `drawCharts` fills once it is in the page and has a width. */

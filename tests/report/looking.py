@@ -1,0 +1,47 @@
+"""Reading the page as a person would."""
+
+import re
+
+import pytest
+
+PHONE, DESK = 390, 1280
+at_both_widths = pytest.mark.parametrize("width", [PHONE, DESK])
+
+
+def settled(page):
+    page.evaluate("drawing")
+    return page
+
+
+def shown(page, label):
+    """The text of the window with this label, once it is drawn."""
+    page.wait_for_selector(f'#window[data-window="{label}"]')
+    text = settled(page).inner_text("#window")
+    assert not {"undefined", "NaN", "Infinity"} & set(re.findall(r"\w+", text))
+    return text
+
+
+def choose(page, label):
+    page.select_option("#window-choice", str(label))
+    return shown(page, label)
+
+
+def centre(target):
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def traces(page, chart):
+    return {trace.get("name"): trace for trace in page.locator(chart).evaluate("chart => chart.data")}
+
+
+def is_whole(target):
+    """Whether all of its text lies within it and on the screen."""
+    return target.evaluate("""(own) => {
+        const text = document.createRange();
+        text.selectNodeContents(own);
+        const [inner, outer] = [text.getBoundingClientRect(), own.getBoundingClientRect()];
+        return inner.left >= Math.max(outer.left - 1, 0)
+            && inner.right <= Math.min(outer.right + 1, innerWidth);
+    }""")

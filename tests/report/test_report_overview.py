@@ -1,0 +1,155 @@
+"""The list of monitors and the timeline, in Chromium."""
+
+import json
+import re
+
+import pytest
+
+from projects import day
+from report.histories import ALERTING_HOURS, LONG_FEATURE, LONG_MONITOR, N_FLEET, YEAR
+from report.looking import DESK, PHONE, at_both_widths, centre, is_whole, settled, shown, traces
+
+pytestmark = pytest.mark.slow
+
+URGENT = ["run_failed", "alert", "check_failed", "overdue", "undelivered", "never_run"]
+
+
+@at_both_widths
+def test_a_fleet_opens_on_what_needs_attention_as_status_has_it(visit, cli, fleet, width):
+    statuses = json.loads(cli("status", fleet.config, "--json").stdout)
+    states = [(status["monitor"], status["state"]) for status in statuses]
+    assert states[:6] == [(state, state) for state in URGENT]
+    assert states[-1] == ("retired", "retired")
+    assert {state for _, state in states[6:-1]} == {"ok"}
+
+    page = visit(fleet, width=width)
+    rows = page.locator(".state")
+    assert rows.evaluate_all("rows => rows.map(({dataset}) => [dataset.monitor, dataset.state])") == [
+        list(pair) for pair in states
+    ]
+    assert page.inner_text("#states h2") == f"6 of {N_FLEET} monitors need attention"
+    assert page.locator(".state:visible .name").all_inner_texts() == URGENT
+    printed = cli("status", fleet.config).stdout.replace("`", "")
+    notes = page.locator(".state-note").all_text_contents()
+    assert len(notes) >= 7 and all(note in printed for note in notes)
+
+    page.fill("#find", "quiet_4")
+    assert page.locator(".state:visible").count() == 10
+    page.click("a.name:has-text('quiet_49')")
+    page.wait_for_selector("#window[data-monitor=quiet_49] .card")
+
+
+@at_both_widths
+def test_a_finger_picks_one_alert_from_a_year_of_hours(visit, year, width):
+    page = visit(year, width=width)
+    assert page.inner_text("#span option:checked") == "All 8,784 hours"
+    buttons = page.locator("#marks button")
+    # One more alert is in the day that was really run.
+    assert sum(int(text.replace("!", "1")) for text in buttons.all_inner_texts()) == len(ALERTING_HOURS) + 1
+    assert all(min(own.bounding_box()["width"], own.bounding_box()["height"]) >= 36 for own in buttons.all())
+
+    wanted = YEAR[2501].label
+    page.tap(f"#marks button[title$='to {wanted}']")
+    page.tap(f"#marks button[title='Open the alert of {wanted}']")
+    assert LONG_FEATURE in shown(page, wanted)
+
+    page.select_option("#span", "8784")
+    lane = settled(page).locator("#heat .lane", has_text=LONG_FEATURE)
+    marks = lane.locator(".alert-mark")
+    # Alerts less than three pixels apart share a mark.
+    assert marks.count() == 6 and all(mark.bounding_box()["width"] >= 3 for mark in marks.all())
+    x, y = centre(marks.last)
+    page.touchscreen.tap(x + 12, y)
+    shown(page, YEAR[8000].label)
+
+
+def test_zooming_by_dates_by_dragging_and_by_steps(visit, year):
+    page = visit(year)
+
+    def in_view():
+        return traces(settled(page), "#trend")["Estimate"]["x"]
+
+    page.fill("#range-from", "2024-10-27")
+    page.fill("#range-through", "2024-10-27")
+    # The clocks went back that night.
+    assert [x[11:16] for x in in_view()[:5]] == ["00:00", "01:00", "02:00", "02:30", "03:00"]
+    assert len(in_view()) == 25
+    page.click("#zoom-out")
+    assert len(in_view()) == 75
+    x, y = centre(page.locator("#trend-track"))
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 200, y)
+    page.mouse.up()
+    assert 15 <= len(in_view()) <= 18
+
+
+def test_the_address_of_an_hourly_check_reopens_it_and_names_the_monitor(visit, year):
+    label = YEAR[700].label
+    page = visit(year, f"#window={label}", PHONE)
+    assert "+" in label and f"{LONG_MONITOR}, Tuesday {label}" in shown(page, label)
+    assert page.inner_text("#notice") == ""
+    page.click("#later-alert")
+    shown(page, YEAR[2500].label)
+    assert f"monitor={LONG_MONITOR}" in page.url
+    shown(visit(year, "#" + page.url.partition("#")[2], PHONE), YEAR[2500].label)
+
+    page.evaluate("location.hash = 'window=1999-01-01'")
+    shown(page, YEAR[-1].label)
+    assert "this report lacks" in page.inner_text("#notice")
+
+
+@at_both_widths
+def test_five_quick_clicks_are_five_steps(visit, fortnight, width):
+    page = visit(fortnight, f"#window={day(7)}", width)
+    place = centre(page.locator("#later"))
+    for _ in range(5):
+        page.mouse.click(*place)
+    shown(page, day(12))
+    page.evaluate("for (let click = 0; click < 5; click++) document.getElementById('earlier').click()")
+    shown(page, day(7))
+    page.go_back()
+    shown(page, day(8))
+
+
+@pytest.mark.parametrize(("width", "theme"), [(PHONE, "dark"), (DESK, "light")])
+def test_long_names_wrap_incidents_end_and_the_theme_is_followed(visit, year, width, theme):
+    page = visit(year, f"#window={YEAR[2500].label}", width, theme)
+    for selector, name in [
+        (".state .name", LONG_MONITOR),
+        ("#monitor-name", LONG_MONITOR),
+        ("#window-name", LONG_MONITOR),
+        ("#heat .lane > :first-child", LONG_FEATURE),
+        (".feature h4", LONG_FEATURE),
+    ]:
+        assert name in page.locator(selector).first.inner_text()
+        assert is_whole(page.locator(selector).first), selector
+    assert f"{YEAR[2500].label} to {YEAR[2501].label}" in page.text_content("#incidents")
+
+    def is_dark():
+        colours = settled(page).evaluate("""[
+            getComputedStyle(document.body).backgroundColor,
+            ...[...document.querySelectorAll(".main-svg")].map((chart) => chart.style.background),
+        ]""")
+        return {int(re.search(r"\d+", colour)[0]) < 60 for colour in colours if colour}
+
+    assert is_dark() == {theme == "dark"}
+    page.emulate_media(color_scheme="light" if theme == "dark" else "dark")
+    page.wait_for_function("(before) => drawn.window.includes(String(!before))", arg=theme == "dark")
+    assert is_dark() == {theme != "dark"}
+
+
+def test_gaps_and_untested_windows_are_not_drawn_as_estimates(visit, fortnight):
+    checks = fortnight.sql("SELECT mmd2 FROM checks ORDER BY window_start")["mmd2"].to_list()
+    page = visit(fortnight)
+    trend = traces(page, "#trend")
+    rounded = [mmd2 and float(f"{mmd2:.5g}") for mmd2 in checks]
+    assert trend["Estimate"]["y"] == [*rounded[:7], None, *rounded[7:]]
+    assert checks[1:4] == [None] * 3 and min(filter(None, checks)) < 0
+    assert trend["Not checked"]["width"] == [2 * 86_400_000]
+    assert trend["Alert, no estimate"]["x"] == [f"{day(number)}T00:00:00" for number in (8, 9, 10)]
+    assert trend["Alert"]["x"] == [f"{day(12)}T00:00:00"]
+    stored = fortnight.sql(
+        "FROM aggregates WHERE scope = 'week' AND segment IS NULL AND feature IS NULL ORDER BY period_start"
+    )
+    assert trend["Aggregate by week"]["y"][::3] == pytest.approx(stored["mmd2"].to_list(), rel=1e-4)

@@ -1,0 +1,48 @@
+// Building the page. Users' text enters it only as text nodes, and never enters a chart.
+
+const byId = (id) => document.getElementById(id);
+
+/** `element("p.quiet", ...)`: strings become text nodes, lists are flattened and falsy children dropped. */
+function element(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  made.append(...shown(children));
+  return made;
+}
+
+function table(header, rows) {
+  const cell = (content, column) => {
+    const made = element(typeof content === "string" && content.length < 24 ? "td.short" : "td", content);
+    made.dataset.label = header[column];
+    return made;
+  };
+  return element("table",
+    element("thead", element("tr", header.map((name) => element("th", name)))),
+    element("tbody", rows.map((row) => element("tr", row.map(cell)))));
+}
+
+const facts = (pairs) =>
+  element("dl", shown(pairs.map(([name, value]) => value && [element("dt", name), element("dd", value)])));
+
+const link = (href, ...children) => Object.assign(element("a", children), { href });
+
+/** A name from the data, kept from reordering the text around it. */
+const named = (text) => element("bdi", text);
+
+const badge = (result) =>
+  element(`span.badge.${result.alert ? "alert" : tested(result) ? "ok" : "not_tested"}`, verdict(result));
+
+/** One click selects it whole. */
+const command = (name, argument) => element("code.command", `mmd-monitor ${name} ${document.body.dataset.config} ${argument}`);
+
+/** A note for a list whose records carry the `total` from before it was cut. */
+function leftOut(records, noun, place) {
+  const missing = (records[0]?.total ?? 0) - records.length;
+  return missing > 0 && element("p.omitted", `Left out: ${counted(missing, noun)}. Query ${place} for all.`);
+}
+
+function styled(made, style) {
+  Object.assign(made.style, style);
+  return made;
+}

@@ -1,0 +1,36 @@
+// Numbers and results in words.
+
+const present = (value) => value !== null && value !== undefined;
+const shown = (items) => items.flat(Infinity).filter((item) => item);
+
+function number(value, digits = 3) {
+  if (!present(value)) return "–";
+  const size = Math.abs(value);
+  const text = size && (size < 1e-6 || size >= 1e9)
+    ? value.toExponential(digits - 1)
+    : value.toLocaleString("en-US", { maximumSignificantDigits: digits });
+  return text.replace(/^-/, "−");
+}
+
+const whole = (value) => (present(value) ? Math.round(value).toLocaleString("en-US") : "–");
+const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${+(100 * share).toFixed(1)}%`);
+const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const words = (code) => code.replaceAll("_", " ").replace(/,(?! )/g, ", ");
+const shorten = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+
+const STATUS_WORDS = {
+  drift: "Differs, no alert",
+  no_drift_detected: "No drift detected",
+  insufficient_data: "Too little data",
+  no_data: "No data",
+  failed: "Failed",
+};
+const tested = (result) => result.status === "drift" || result.status === "no_drift_detected";
+
+function verdict(result) {
+  if (!result.alert) return STATUS_WORDS[result.status];
+  return tested(result) ? "Alert" : `Alert: ${STATUS_WORDS[result.status].toLowerCase()}`;
+}
+
+const NEGATIVE = "A negative estimate is not an error: unbiased MMD² scatters around zero when two samples " +
+  "are alike. It does not prove them equal, and it counts in aggregates as it is.";
