@@ -1,6 +1,5 @@
 """The Prefect flow."""
 
-import re
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,8 @@ from mmd_core.config.file import load_config
 from mmd_core.errors import MonitorError, listing
 from mmd_flows.requests import request_for
 from mmd_flows.running import RunSummary, run_checks
-from mmd_flows.summary import HEADER, headline, result_cells
+from mmd_flows.summary import headline, markdown
 from mmd_flows.tasks import TaskSteps, task_runner_for
-
-_ARTIFACT_ROWS = 200
 
 
 class ChecksFailedError(MonitorError):
@@ -53,7 +50,7 @@ def drift_check(
             flow_run_id=str(flow_run.id),
             emit=_emit,
         )
-    create_markdown_artifact(_markdown(summary), key="drift-check", description="Results of the drift check")
+    create_markdown_artifact(markdown(summary), key="drift-check", description="Results of the drift check")
     logger = get_run_logger()
     for notice in summary.notices:
         logger.warning("%s", notice)
@@ -66,14 +63,3 @@ def drift_check(
 
 def _emit(event: str, resource: dict[str, str], payload: dict[str, Any]) -> None:
     emit_event(event=event, resource=resource, payload=payload)
-
-
-def _markdown(summary: RunSummary) -> str:
-    def line(cells: list[str]) -> str:
-        escaped = (re.sub(r"[^\w .,%=→-]|_", lambda found: f"&#{ord(found[0])};", cell) for cell in cells)
-        return "| " + " | ".join(escaped) + " |"
-
-    shown = sorted(summary.results, key=lambda result: not result.alert)[:_ARTIFACT_ROWS]
-    rows = [result_cells(result) for result in shown]
-    rows += [[name, "", "failed", "ALERT", "", "", "", str(error)] for name, error in summary.errors.items()]
-    return "\n".join([headline(summary), "", line(HEADER), "|---" * len(HEADER) + "|", *map(line, rows)])
