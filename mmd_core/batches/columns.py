@@ -1,30 +1,26 @@
 """Turning a column of any type into what the statistics take: numbers, category hashes or vectors."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from mmd_core.batches.features import Feature
+from mmd_core.batches.storage_types import float_values, text_values, type_family, vector_widths
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
-from mmd_core.sources.spelling.text_numbers import numbers_in_text
+from mmd_core.sources.spelling.bad_cells import bad_cells, is_bad_cell, text_of
+from mmd_core.sources.spelling.null_markers import present_values
+from mmd_core.sources.spelling.text_kinds import SPREADSHEET_ERROR, kind_of_text
+from mmd_core.sources.spelling.text_numbers import read_numbers
+from mmd_core.sources.spelling.text_vectors import read_vectors
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import text_hash
+from mmd_core.stats.ties import restore_ties
+
+__all__ = ["MISSING_COLUMN", "Converted", "Feature", "category_hashes", "convert", "type_family"]
 
 MISSING_COLUMN = "missing"
-Kind = Literal["number", "category", "embedding"]
-
-
-@dataclass(frozen=True)
-class Feature:
-    """`stored_as` is the family of the reference's type. With "any", every plain value is a category."""
-
-    name: str
-    kind: Kind
-    stored_as: str
-    width: int = 1
-    type_name: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -36,23 +32,6 @@ class Converted:
     fault: str | None = None
 
 
-def type_family(dtype: pl.DataType) -> str:
-    """Types of one family hold the same values, whatever their width."""
-    if dtype.is_numeric():
-        return "number"
-    if isinstance(dtype, pl.List | pl.Array):
-        return "vector" if dtype.inner.is_numeric() or dtype.inner == pl.Null else "other"
-    families = {pl.String: "text", pl.Categorical: "text", pl.Enum: "text", pl.Boolean: "boolean"}
-    families |= {
-        pl.Duration: "duration",
-        pl.Datetime: "time",
-        pl.Date: "time",
-        pl.Time: "time",
-        pl.Null: "null",
-    }
-    return families.get(dtype.base_type(), "other")
-
-
 def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted:
     """A column that is gone, or cannot be read as the feature, counts as missing in every row."""
     if (column := frame.get_column(feature.name, default=None)) is None:
@@ -62,68 +41,96 @@ def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted
     family = type_family(values.dtype)
     if values.null_count() == len(values):
         return _all_missing(feature, len(values), None)
-    fault = None if feature.stored_as in (family, "any") else str(values.dtype)
-    if family == "other" or (family == "vector") != (feature.kind == "embedding"):
+    if feature.kind == "embedding" and family in ("vector", "text"):
+        return _vectors(feature, values, csv)
+    if feature.kind == "embedding" or family in ("other", "vector"):
         return _all_missing(feature, len(values), str(values.dtype))
-    if feature.kind == "embedding":
-        return _vectors(values, feature.width)
     if feature.kind == "category":
-        # A file of codes that happen to be all digits is read as whole numbers, and means the same.
-        is_code = feature.stored_as == "text" and values.dtype.is_integer()
-        return Converted(*category_hashes(values), None if is_code else fault)
-    if family != "text":
-        return Converted(_numbers(values), fault=None if feature.stored_as == "text" else fault)
-    text = values.cast(pl.String)
-    try:
-        parsed = numbers_in_text(text, csv)
-    except DataError:
-        parsed = None
-    if parsed is None:
-        return Converted(_numbers(text.cast(pl.Float64, strict=False)), fault="text that is not all numbers")
-    return Converted(_numbers(parsed), fault=fault)
+        return _categories(feature, values)
+    if family == "text":
+        return _spelt_numbers(feature, values, csv)
+    is_same = feature.stored_as in (family, "text")
+    return Converted(_numbers(feature, values), fault=None if is_same else str(values.dtype))
 
 
-def category_hashes(values: pl.Series) -> tuple[Array, dict[int, str]]:
-    """7, 7.0 and "7" are one category. Null and NaN hash to 0."""
+def category_hashes(values: pl.Series, point_zero: bool = False) -> tuple[Array, dict[int, str]]:
+    """7, 7.0 and "7" are one category, unless `point_zero` keeps 7.0 as it is. Null and NaN hash to 0."""
     if values.dtype.is_float() or values.dtype.is_decimal():
-        text = pl.Series(_numbers(values)).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        bits, codes = np.unique(float_values(values).view(np.uint64), return_inverse=True)
+        names = _float_names(bits, point_zero)
     else:
-        text = (values.dt.to_string() if values.dtype.is_temporal() else values).cast(pl.String)
-    distinct = text.drop_nulls().unique()
-    names = distinct.to_list()
-    hashes = [text_hash(name) for name in names]
-    codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
-    return np.array([*hashes, 0], np.uint64)[codes], dict(zip(hashes, names, strict=True))
+        text = text_values(values)
+        distinct = text.drop_nulls().unique()
+        names = [*distinct.to_list(), None]
+        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct)).to_numpy()
+    hashes = [0 if name is None else text_hash(name) for name in names]
+    named = {code: name for code, name in zip(hashes, names, strict=True) if name is not None}
+    return np.array(hashes, np.uint64)[codes], named
 
 
-def _numbers(values: pl.Series) -> Array:
-    """Null and NaN both become NaN. A stored NaN keeps its sign bit set, so profiles can count it apart."""
-    if isinstance(values.dtype, pl.Duration):
-        values = values.dt.total_seconds(fractional=True)
-    elif isinstance(values.dtype, pl.Time):
-        values = values.to_physical() / 1e9
-    elif values.dtype.is_temporal():
-        values = values.dt.epoch("us") / 1e6
-    elif values.dtype.is_decimal():
-        # By way of its digits a decimal rounds to the same float as its literal does.
-        values = values.cast(pl.String)
-    values = values.cast(pl.Float64)
-    # Adding zero removes negative zero, which would show in quantiles or not by the order of the rows.
-    numbers = values.to_numpy() + 0.0
-    stored_nan = values.is_nan()
-    return np.where(stored_nan.fill_null(False).to_numpy(), -np.nan, numbers) if stored_nan.any() else numbers
+def _float_names(bits: Array, point_zero: bool) -> list[str | None]:
+    """A name has no noise: at most 12 digits, and only Float32's where the value is not a round one."""
+    numbers = bits.view(np.float64)
+    names: list[str | None] = []
+    for own, number, is_bad in zip(bits.tolist(), numbers.tolist(), is_bad_cell(numbers), strict=True):
+        if number != number:
+            names.append(text_of(own) if is_bad else None)
+            continue
+        if abs(number) < 2**16:
+            number = float(f"{number:.12g}")
+            number = number if float(f"{number:.9g}") == number else float(str(np.float32(number)))
+        names.append(repr(number) if point_zero else repr(number).removesuffix(".0"))
+    return names
 
 
-def vector_widths(values: pl.Series) -> pl.Series:
-    return (values.arr.len() if isinstance(values.dtype, pl.Array) else values.list.len()).fill_null(0)
+def _categories(feature: Feature, values: pl.Series) -> Converted:
+    family = type_family(values.dtype)
+    # A file whose codes happen to have no letters is read as numbers, and means the same.
+    are_codes = feature.stored_as == "codes" and family in ("text", "number")
+    is_same = feature.stored_as in (family, "any")
+    is_same |= feature.stored_as == "text" and values.dtype.is_integer()
+    point_zero = are_codes and values.dtype.is_float() and (values.drop_nans() % 1 != 0).any()
+    fault = None if are_codes or is_same else str(values.dtype)
+    return Converted(*category_hashes(values, point_zero), fault)
 
 
-def _vectors(values: pl.Series, width: int) -> Converted:
+def _numbers(feature: Feature, values: pl.Series) -> Array:
+    numbers = float_values(values, feature.origin)
+    return numbers if values.dtype.is_integer() else restore_ties(numbers, feature.decimals, feature.ties)
+
+
+def _spelt_numbers(feature: Feature, values: pl.Series, csv: CsvOptions) -> Converted:
+    text, not_numbers = text_values(values), "text that is not all numbers"
+    try:
+        exact, bad = read_numbers(text, csv, feature.decimal_mark)
+    except DataError:
+        return Converted(_numbers(feature, text.cast(pl.Float64, strict=False)), fault=not_numbers)
+    numbers = _numbers(feature, exact)
+    if bad.count():
+        words = (~bad.str.contains(SPREADSHEET_ERROR)).sum()
+        if words > exact.count() and kind_of_text(text, csv) == "words":
+            return Converted(numbers, fault=not_numbers)
+        numbers[bad.is_not_null().to_numpy()] = bad_cells(bad)
+    # A bad cell, or digits that could be codes, are why a column of numbers may come as text.
+    is_retyped = feature.stored_as != "text" and not bad.count() and kind_of_text(text, csv) == "numbers"
+    return Converted(numbers, fault=str(values.dtype) if is_retyped else None)
+
+
+def _vectors(feature: Feature, values: pl.Series, csv: CsvOptions) -> Converted:
+    cells, width = values, feature.width
+    if type_family(cells.dtype) == "text":
+        cells = present_values(text_values(cells), csv)
+        values = read_vectors(cells)
+        if 2 * values.count() < cells.count():
+            return _all_missing(feature, len(values), "text that is not vectors")
     widths = vector_widths(values)
     fits = (widths == width) & values.is_not_null()
     matrix = np.full((len(values), width), np.nan)
     if fits.any():
-        matrix[fits.to_numpy()] = _numbers(values.filter(fits).explode()).reshape(-1, width)
+        matrix[fits.to_numpy()] = float_values(values.filter(fits).explode()).reshape(-1, width)
+    if values.count() < cells.count():
+        unread = values.is_null() & cells.is_not_null()
+        matrix[unread.to_numpy(), 0] = bad_cells(cells.filter(unread))
     others = widths.filter(~fits & (widths > 0))
     return Converted(matrix, fault=f"vectors of {others.max()!s} numbers" if len(others) else None)
 

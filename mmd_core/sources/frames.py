@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from mmd_core.errors import DataError, listing
+from mmd_core.sources.spelling.text_kinds import kind_of_text
 
 
 def flatten(frame: pl.DataFrame) -> pl.DataFrame:
@@ -84,10 +85,15 @@ def _stack_column(column: str, named: Sequence[tuple[str, pl.DataFrame]]) -> pl.
     files_by_type: dict[pl.DataType, str] = {}
     for name, values in filled:
         files_by_type.setdefault(values.dtype, name)
-    if len({_kind(dtype) for dtype in files_by_type}) > 1:
+    kinds = {_kind(dtype) for dtype in files_by_type}
+    # A file whose codes happen to have no letters is read as numbers.
+    are_codes = kinds == {"number", "text"} and (
+        kind_of_text(pl.concat(values.cast(pl.String) for _, values in filled), lettered=1) == "codes"
+    )
+    if len(kinds) > 1 and not are_codes:
         found = " but ".join(f"{dtype} in {name}" for dtype, name in files_by_type.items())
         raise DataError(f"Column {column!r} is {found}. Give it one type, or compare those files apart.")
-    common = _common_type(list(files_by_type))
+    common = pl.String() if are_codes else _common_type(list(files_by_type))
     pieces = [
         frame[column].cast(common)
         if column in frame.schema and frame[column].count()
@@ -100,7 +106,7 @@ def _stack_column(column: str, named: Sequence[tuple[str, pl.DataFrame]]) -> pl.
 def _kind(dtype: object) -> str:
     if isinstance(dtype, pl.List | pl.Array):
         return f"list of {_kind(dtype.inner)}"
-    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary):
         return "text"
     if isinstance(dtype, pl.Date | pl.Datetime):
         return "time"

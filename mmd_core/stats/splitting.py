@@ -44,6 +44,13 @@ def row_keys(hashes: Array, seed: int) -> Array:
     return unit_keys(hashes + salts, seed)
 
 
+def own_units(ids: Array, hashes: Array) -> Array:
+    """A row with no id, which is the hash 0, is a unit of its own, even beside a row that equals it."""
+    units = ids.copy()
+    units[ids == 0] = mix(row_keys(hashes[ids == 0], 0).view(np.uint64))
+    return units
+
+
 def unit_keys(units: Array, seed: int) -> Array:
     return uniform(mix(mix(units, seed)))
 

@@ -1,5 +1,6 @@
 """One test of two samples, as the library offers it."""
 
+import re
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
 from mmd_core.stats.analysis import Analysis, Candidate
-from mmd_core.stats.arrays import Array, Columns, as_matrices, take
+from mmd_core.stats.arrays import Array, Columns, as_matrices, spread_out, take
 from mmd_core.stats.budget import adjust
 from mmd_core.stats.dependence import (
     block_units,
@@ -18,11 +19,15 @@ from mmd_core.stats.dependence import (
     scheme_of,
     serial_warning,
 )
-from mmd_core.stats.encoding import Encoding
+from mmd_core.stats.encoding import FIT_ROWS, Encoding
 from mmd_core.stats.hashing import derive_seed, row_hashes, text_hash
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.procedure import Procedure
-from mmd_core.stats.splitting import ordered_side, row_keys, selection_masks, side_split_at
+from mmd_core.stats.splitting import ordered_side, own_units, row_keys, selection_masks, side_split_at
+from mmd_core.stats.ties import find_ties, restore_ties
+
+# How Python, NumPy and pandas print a missing value.
+_NO_ID = {"None", "nan", "<NA>", "NaT"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ def mmd_test(
     scaled, and many bandwidths and each column's own statistics join in one test.
 
     `clusters` holds an id for each row of `x` and of `y`: rows with one id move together, and an id on
-    both sides swaps its rows between them. `time_block` is a number of consecutive rows, or "auto".
+    both sides swaps its rows between them. A row whose id is None or NaN moves alone. `time_block` is a
+    number of consecutive rows, or "auto".
 
     The split goes by the rows' content, so that their order does not matter. To fix it instead, give
     `selection_rows`: the positions in `x` and in `y` to set aside, as a result's field of that name holds.
@@ -92,8 +98,10 @@ def mmd_test(
         limits.enforce(
             "features", width, "columns", "Give a fixed kernel or pass them to `compare` as an embedding"
         )
+        ties = [find_ties(column[spread_out(len(column), FIT_ROWS)]) for column in matrices[0].T]
         reference, current = (
-            {f"x{index}": column for index, column in enumerate(matrix.T)} for matrix in matrices
+            {f"x{index}": restore_ties(column, *ties[index]) for index, column in enumerate(matrix.T)}
+            for matrix in matrices
         )
     else:
         reference, current = ({"x": matrix} for matrix in matrices)
@@ -136,6 +144,7 @@ def run_test(
     seed = derive_seed(procedure.seed, "split")
     samples = (reference, current)
     hashes = [row_hashes(samples[side], np.full(sizes[side], side)) for side in (0, 1)]
+    units = units and (own_units(units[0], hashes[0]), own_units(units[1], hashes[1]))
     if selection_rows is None:
         first, second = (
             ordered_side(samples[side], row_keys(hashes[side], seed), units and units[side], seed)
@@ -189,15 +198,16 @@ def _block_rows(time_block: int | str, reference: Columns, smaller_side: int) ->
 
 
 def cluster_hashes(clusters: tuple[ArrayLike, ArrayLike], sizes: tuple[int, int]) -> tuple[Array, Array]:
-    ids = [np.asarray(side) for side in clusters] if np.iterable(clusters) else []
+    """0 stands for a missing id."""
+    ids: list[Array] = [np.ma.asarray(side) for side in clusters] if np.iterable(clusters) else []
     if [side.shape for side in ids] != [(size,) for size in sizes]:
         raise DataError(f"clusters must be (ids of x, ids of y), with {sizes[0]} and {sizes[1]} ids.")
     hashed = []
     for side in ids:
-        distinct, inverse = np.unique(side.astype(str) if side.dtype == object else side, return_inverse=True)
+        plain = np.asarray(side, str if side.dtype == object else None)
+        distinct, inverse = np.unique(plain, return_inverse=True)
         # 7 and 7.0 name one cluster.
-        names = (
-            str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_) for id_ in distinct.tolist()
-        )
-        hashed.append(np.array([text_hash(name) for name in names], np.uint64)[inverse])
+        names = (re.sub(r"^(-?\d+)\.0$", r"\1", str(id_)) for id_ in distinct.tolist())
+        hashes = np.array([0 if name in _NO_ID else text_hash(name) for name in names], np.uint64)
+        hashed.append(np.where(np.ma.getmaskarray(side), np.uint64(0), hashes[inverse]))
     return hashed[0], hashed[1]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mmd_core.alerts.messages import column_faults, column_warnings
 from mmd_core.alerts.profiles import Explainer
-from mmd_core.batches.batch import Batch, Reading, to_batch
+from mmd_core.batches.batch import Reading, to_batch
 from mmd_core.batches.survey import Survey, resolve_names, survey
 from mmd_core.batches.tables import as_frame
 from mmd_core.batches.tallies import Tally, tally
@@ -18,7 +18,6 @@ from mmd_core.checks.results import DRIFT, NO_DRIFT_DETECTED
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError, InsufficientDataError, listing
 from mmd_core.limits import Limits
-from mmd_core.stats.arrays import Array
 from mmd_core.stats.budget import joint_change, require_enough_permutations
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.procedure import Procedure
@@ -87,7 +86,7 @@ def compare(
     ]
     units = None
     if unit_column:
-        units = (_units(batches[0], unit_column, 0), _units(batches[1], unit_column, 1))
+        units = (batches[0].groups[unit_column], batches[1].groups[unit_column])
     elif clusters is not None and not isinstance(clusters, str):
         units = cluster_hashes(clusters, (frames[0].height, frames[1].height))
     result = run_test(batches[0].columns, batches[1].columns, procedure, units, time_block)
@@ -133,11 +132,6 @@ def _survey(
         csv=csv,
         limits=limits,
     )
-
-
-def _units(batch: Batch, column: str, side: int) -> Array:
-    """A row with no id is a unit of its own."""
-    return np.where(batch.groups[column] == 0, batch.hashes + np.uint64(side), batch.groups[column])
 
 
 def _comparison(

@@ -11,7 +11,9 @@ from polars.testing import assert_frame_equal
 from mmd_core.config.monitors import Config
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError
-from mmd_core.sources.spelling.delimited import is_delimited, read_delimited
+from mmd_core.sources.reading import read_table
+from mmd_core.sources.spelling.bad_cells import count_bad_cells
+from mmd_core.sources.spelling.delimited import is_delimited
 from mmd_core.sources.time.times import to_utc
 
 CLEAN = "day,price,count,city,paid\n2018-09-01,1.5,1200,Zürich,true\n2018-09-02,,7,Oslo,false\n"
@@ -42,6 +44,7 @@ RESAVED = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators in the header": CLEAN.replace("\n", ",\n", 1),
     "trailing separators in the rows": CLEAN.replace("e\n", "e,\n"),
+    "spaces before quotes": re.sub(r"[^,\n]+", r' "\g<0>" ', CLEAN) + '"","","","",""\n',
     "spaces": CLEAN.replace(",", " , "),
     "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "decimal commas": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
@@ -57,7 +60,7 @@ def read(tmp_path):
     def write_and_read(content, as_text=(), name="sales.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_delimited(path, CsvOptions(**options), as_text)
+        return read_table(path, CsvOptions(**options), as_text)
 
     return write_and_read
 
@@ -84,6 +87,7 @@ def test_options(read):
         read(CLEAN.replace(",", "\t").encode("utf-16"), encoding="UTF-16", separator="tab"), TABLE
     )
     assert_frame_equal(read("a,b,c,d,e\n" + CLEAN, skip_rows=1), TABLE)
+    assert read('x§y\n1§"a§b"\n2§c\n', separator="§").row(0) == (1, "a§b")
     assert read("x\n1,5\n2,5\n", separator=";")["x"].to_list() == [1.5, 2.5]
     for options in [{"encoding": "ansi-ish"}, {"separator": "::"}]:
         with pytest.raises(ConfigError, match=f"--{next(iter(options))}"):
@@ -92,8 +96,8 @@ def test_options(read):
 
 def test_types_are_judged_on_the_whole_file(read):
     table = read("late,dirty,empty\n" + "1,2,\n" * 30_000 + "1.6,oops,NA\n")
-    assert table.row(-1) == (1.6, "oops", None)
-    assert table.dtypes == [pl.Float64, pl.String, pl.Null]
+    assert table["late"][-1] == 1.6 and count_bad_cells(table["dirty"].to_numpy()) == {"oops": 1}
+    assert table.dtypes == [pl.Float64, pl.Float64, pl.Null]
 
 
 def test_ids_and_codes_are_not_damaged(read):
@@ -164,19 +168,17 @@ def test_a_bad_file_is_named_with_the_cause(read, content, cause):
         read(content)
 
 
-def test_unreadable_files(read, tmp_path):
+def test_a_packed_file_that_was_cut_short(read):
     with pytest.raises(DataError, match=r"cut\.csv\.gz cannot be read"):
         read(gzip.compress(CLEAN.encode())[:-12], name="cut.csv.gz")
-    with pytest.raises(DataError, match=r"gone\.csv cannot be read"):
-        read_delimited(tmp_path / "gone.csv", CsvOptions())
 
 
 def test_public_files(shared_data):
-    bike = read_delimited(shared_data / "bike_hour.csv", CsvOptions())
+    bike = read_table(shared_data / "bike_hour.csv", CsvOptions())
     expected = pl.read_csv(shared_data / "bike_hour.csv", infer_schema_length=None).drop_nulls("instant")
     # The file has blank lines, and a space after one hour.
     assert_frame_equal(bike, expected.with_columns(pl.col("hr").str.strip_chars().cast(pl.Int64)))
-    rooms = read_delimited(shared_data / "occupancy_unnamed_index.csv", CsvOptions())
+    rooms = read_table(shared_data / "occupancy_unnamed_index.csv", CsvOptions())
     assert rooms.shape == (2665, 8)
     assert rooms.select("row_index", "date", "Occupancy").row(0) == (140, "2015-02-02 14:19:00", 1)
 

@@ -5,15 +5,20 @@ import pytest
 
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
-from mmd_core.sources.spelling.text_numbers import looks_numeric, numbers_in_text
+from mmd_core.sources.spelling.text_kinds import kind_of_text
+from mmd_core.sources.spelling.text_numbers import read_numbers
+
+
+def looks_numeric(values, **options):
+    return kind_of_text(values, CsvOptions(**options)) == "numbers"
 
 
 def read(values, **options):
-    numbers = numbers_in_text(pl.Series("price", values, dtype=pl.String), CsvOptions(**options))
-    if numbers is None:
+    column = pl.Series("price", values, dtype=pl.String)
+    if not looks_numeric(column, **options):
         return None
-    assert (numbers.dtype, numbers.name) == (pl.Float64, "price")
-    return numbers.to_list()
+    numbers, bad = read_numbers(column, CsvOptions(**options))
+    return [cell or number for number, cell in zip(numbers, bad, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +54,33 @@ def test_text_and_codes_are_not_numbers(values):
     assert not looks_numeric(pl.Series(values, dtype=pl.String))
 
 
+@pytest.mark.parametrize(
+    "values",
+    [["008.45", "250.00", "250.0"], ["401.9", "250.00", "250.0"],
+     ["V45.81", "E880.9", "250.1", "401.9", "428"],
+     [*map(str, range(569_000, 570_000)), "C569733", "C569734"],
+     [*map(str, range(500)), "85123A", "85099B", "POST"]],
+)  # fmt: skip
+def test_codes_that_are_mostly_digits(values):
+    assert kind_of_text(pl.Series(values)) == "codes"
+
+
+@pytest.mark.parametrize(
+    "values", [["008.45", "250.00"], ["12.5", "12.50", "7.25"], ["100", "200", "1e3", "2e3"]]
+)
+def test_numbers_that_resemble_codes(values):
+    assert read(values) == list(map(float, values))
+
+
+@pytest.mark.parametrize("slip", ["#DIV/0!", "#WERT!", "oops", "3,5", "5%", "12O", "1.2.3"])
+def test_one_slip_is_a_bad_cell(slip):
+    assert read([*["1.5", "2"] * 20, slip]) == [*[1.5, 2] * 20, slip]
+
+
+def test_numbers_stay_numbers_when_a_marker_fills_most_rows():
+    assert read([*"12345", *["unknown"] * 20])[4:6] == [5, "unknown"]
+
+
 def test_one_padded_number_does_not_make_a_column_of_codes():
     assert read(["007", "5", "12"]) == [7, 5, 12]
 
@@ -56,8 +88,6 @@ def test_one_padded_number_does_not_make_a_column_of_codes():
 @pytest.mark.parametrize(
     ("values", "value", "remedy"),
     [
-        (["1", "2", "#DIV/0!"], "#DIV/0!", "null_markers"),
-        ([*"12345", *["unknown"] * 20], "unknown", "null_markers"),
         (["1,234", "12"], "1,234", "decimal"),
         (["1.230", "12"], "1.230", "decimal"),
         (["1.5", "2.5", "3,5"], "3,5", "decimal"),

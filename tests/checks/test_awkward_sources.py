@@ -140,9 +140,9 @@ def test_names_stay_text(project, cli, name):
     }
 
 
-def test_one_odd_value_is_a_fault_of_its_own_window(project):
+def test_words_in_place_of_numbers_are_a_fault_of_its_own_window(project):
     rows = pl.concat(rows_on(number) for number in range(10)).cast({"price": pl.String})
-    rows[1300, "price"] = "oops"
+    rows[list(range(1200, 1350)), "price"] = "oops"
     project.write("all", rows)
     assert [own.alert for own in project.run(7, 9).results] == [False, True, False]
     assert not project.run(7).results[0].recorded

@@ -1,47 +1,58 @@
-"""CSV and TSV files as parts. They have no footer, so each is parsed whole and kept for a while."""
+"""CSV and TSV files as parts. They have no footer, so one pass through the file learns what it would say."""
 
+import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Lock
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from gzip import BadGzipFile
+from typing import TextIO
 
 import polars as pl
-from pyarrow import fs
 
 from mmd_core.config.options import CsvOptions, TimeOptions
-from mmd_core.errors import DataError
+from mmd_core.errors import ConfigError, DataError
 from mmd_core.sources.files.listing import DataFile
-from mmd_core.sources.files.storage import S3, locate, reading
-from mmd_core.sources.parts import TIME, Part, Span, chunk_rows
-from mmd_core.sources.spelling.delimited import read_delimited
-from mmd_core.sources.time.bounds import UNKNOWN, bounds_of
+from mmd_core.sources.files.storage import locate, reading
+from mmd_core.sources.parts import TIME, Part, Span, meets
+from mmd_core.sources.spelling.csv_layout import FileFault
+from mmd_core.sources.spelling.delimited import Table, learn_table
+from mmd_core.sources.spelling.records import SET_ENCODING, decoded, require_modest_expansion
+from mmd_core.sources.time.bounds import NO_TIMES, UNKNOWN, Bounds, bounds_of, hull
 from mmd_core.sources.time.times import to_utc
 
-# Without it, tasks that start together would each parse the same file.
-_parsing = Lock()
+_ABOVE_TWELVE = "(?:1[3-9]|2[0-9]|3[01])"
+_DAY_FIRST, _MONTH_FIRST = rf"^{_ABOVE_TWELVE}[-/.] ?[0-9]", rf"^[0-9][0-9]?[-/.] ?{_ABOVE_TWELVE}[-/.]"
 
 
 @dataclass(frozen=True)
 class TextReader:
-    file: DataFile
-    time: TimeOptions | None
-    csv: CsvOptions
-    as_text: frozenset[str]
-    spellings: tuple[str, ...]
+    """`bounds` are each block's. `witnesses` are dates that show every block which number is the month."""
 
-    def frame(self) -> pl.DataFrame:
-        with _parsing:
-            return _parse(self)
+    path: str
+    table: Table
+    time: TimeOptions | None
+    bounds: tuple[Bounds, ...] = ()
+    witnesses: tuple[str, ...] = ()
 
     def chunks(
         self, columns: Sequence[str], spans: Sequence[Span] | None, untimed: bool
     ) -> Iterator[pl.DataFrame]:
-        frame = self.frame()
-        if not set(columns) <= set(frame.columns):
-            raise DataError(f"{self.file.path} changed while it was being read. Run again.")
-        yield from frame.iter_slices(chunk_rows(len(columns) + 1))
+        wanted = [untimed or meets(first, last, spans) for first, last, _ in self.bounds]
+        names = list(dict.fromkeys([*columns, *([self.time.column] if self.time else [])]))
+        with _opened(self.path, self.table.csv) as text:
+            for index, block in enumerate(self.table.blocks(text)):
+                if index >= len(wanted):
+                    raise FileFault("changed while it was being read. Run again.")
+                if wanted[index]:
+                    frame = self.table.frame(block, names)
+                    yield frame.with_columns(self.times(frame[self.time.column])) if self.time else frame
+                if index + 1 < len(wanted) and not any(wanted[index + 1 :]):
+                    return
+
+    def times(self, values: pl.Series) -> pl.Series:
+        assert self.time
+        shown = pl.concat([values, pl.Series(self.witnesses)]) if self.witnesses else values
+        return to_utc(shown, self.time).head(len(values)).alias(TIME)
 
 
 def text_part(
@@ -51,37 +62,51 @@ def text_part(
     as_text: Collection[str],
     spellings: Sequence[str],
 ) -> Part:
-    spelt_out = [time.column] if time and time.format else []
-    reader = TextReader(
-        file,
-        time,
-        csv,
-        frozenset([*as_text, *spelt_out]),
-        (*([time.column] if time else []), *as_text, *spellings),
-    )
-    frame = reader.frame()
-    first, last, exact = bounds_of(frame[TIME]) if TIME in frame.schema else UNKNOWN
-    schema = {name: dtype for name, dtype in frame.schema.items() if name != TIME}
-    return Part(file.path, schema, frame.height, first, last, exact=exact, reader=reader)
+    spellings = (*([time.column] if time else []), *as_text, *spellings)
+    as_text = {*as_text, *([time.column] if time and time.format else [])}
+    with _opened(file.path, csv, is_new=True) as text:
+        learnt = learn_table(text, csv, as_text, spellings)
+        table, _ = next(learnt)
+        reader = TextReader(file.path, table, time if time and time.column in table.names else None)
+        for table, columns in learnt:
+            reader = _after_block(replace(reader, table=table), columns)
+    if reader.time and UNKNOWN in reader.bounds:
+        # A later block may have settled the dates. If none did, this raises.
+        bounds = tuple(bounds_of(chunk[TIME]) for chunk in reader.chunks((), None, False))
+        reader = replace(reader, bounds=bounds)
+    first, last, exact = hull(reader.bounds or [NO_TIMES]) if reader.time else UNKNOWN
+    return Part(file.path, reader.table.schema, reader.table.rows, first, last, exact=exact, reader=reader)
 
 
-@lru_cache(maxsize=8)
-def _parse(reader: TextReader) -> pl.DataFrame:
-    """Cached by the file's path, size and time of change, and by the options."""
-    file, time = reader.file, reader.time
-    with reading(file.path):
-        if file.path.startswith(S3):
-            filesystem, path = locate(file.path)
-            with TemporaryDirectory() as folder:
-                copy = Path(folder, file.name)
-                fs.copy_files(path, str(copy), filesystem, fs.LocalFileSystem())
-                try:
-                    frame = read_delimited(copy, reader.csv, reader.as_text, reader.spellings)
-                except DataError as error:
-                    raise type(error)(str(error).replace(str(copy), file.path)) from error
-        else:
-            frame = read_delimited(Path(file.path), reader.csv, reader.as_text, reader.spellings)
-        if time and time.column in frame.schema:
-            # As a whole, because one day's dates may not show which number is the month.
-            return frame.with_columns(to_utc(frame[time.column], time).alias(TIME))
-        return frame
+def _after_block(reader: TextReader, columns: dict[str, pl.Series]) -> TextReader:
+    if not reader.time:
+        return replace(reader, bounds=(*reader.bounds, UNKNOWN))
+    values = reader.table.typed(reader.time.column, columns[reader.time.column])
+    if not reader.witnesses and values.dtype == pl.String:
+        telling = values.filter(values.str.contains(f"{_DAY_FIRST}|{_MONTH_FIRST}"))
+        reader = replace(reader, witnesses=tuple(telling.head(1)))
+    try:
+        bounds = bounds_of(reader.times(values))
+    except (ConfigError, DataError):
+        bounds = UNKNOWN
+    return replace(reader, bounds=(*reader.bounds, bounds))
+
+
+@contextmanager
+def _opened(path: str, csv: CsvOptions, is_new: bool = False) -> Iterator[TextIO]:
+    """The file's text. Whatever goes wrong inside is reported under the file's name."""
+    filesystem, inner = locate(path)
+    is_packed = path.lower().endswith(".gz")
+    with reading(path), filesystem.open_input_file(inner) as stream:
+        try:
+            if is_packed and is_new:
+                require_modest_expansion(stream)
+            yield decoded(stream, is_packed, csv)
+        except FileFault as fault:
+            raise DataError(f"{path} {fault}") from None
+        except UnicodeError:
+            raise DataError(
+                f"{path} is not {csv.encoding} text. Save it as UTF-8, or set {SET_ENCODING}."
+            ) from None
+        except (BadGzipFile, EOFError, zlib.error) as error:
+            raise DataError(f"{path} cannot be read ({error}). Check the file, or export it again.") from None

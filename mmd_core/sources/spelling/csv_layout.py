@@ -6,25 +6,31 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import polars as pl
-
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError
-from mmd_core.sources.spelling.null_markers import present_values
+from mmd_core.sources.spelling.null_markers import is_marker
 
 INDEX_NAME = "row_index"
 SET_SEPARATOR = "`separator` under [monitor.csv] (--separator)"
 _SET_SKIP_ROWS = "`skip_rows` under [monitor.csv] (--skip-rows)"
 # In order of preference: commas are the likeliest to be inside values.
 _SEPARATORS = "\t;|,"
+# As many as a spreadsheet holds. Each column costs a millisecond or so, however few its rows.
+_MOST_COLUMNS = 16_384
+# Rows below the header that show which columns hold numbers.
+_TYPING_ROWS = 40
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _NUMBER_OR_TIME = re.compile(r"[-+(]?[$€£]?\.?\d[\d.,:/ TZ+-]*(?:[eE][+-]?\d+)?[%)]?|(?i:true|false)")
+
+
+class FileFault(DataError):
+    """Its message goes on from the file's name, which whoever opened the file puts in front."""
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    names: list[str]
+    names: tuple[str, ...]
     """One for each field of a row; empty where the header has none."""
     lines_before_data: int
     implied_index: bool
@@ -42,7 +48,7 @@ class _Row(NamedTuple):
         return max(place for place, cell in enumerate(self.cells, 1) if cell)
 
 
-def find_layout(lines: list[str], options: CsvOptions, file: str) -> Layout:
+def find_layout(lines: list[str], options: CsvOptions) -> Layout:
     """Judge the first `lines` of a file."""
     skipped = options.skip_rows or 0
     declared = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE) if lines else None
@@ -52,10 +58,15 @@ def find_layout(lines: list[str], options: CsvOptions, file: str) -> Layout:
     rows = _rows(lines, skipped, separator)
     if not rows:
         cause = f"has nothing below line {skipped}. Check {_SET_SKIP_ROWS}" if skipped else "is empty"
-        raise DataError(f"{file} {cause}. It needs a header and rows: export it again, or remove it.")
+        raise FileFault(f"{cause}. It needs a header and rows: export it again, or remove it.")
+    if (widest := max(len(row.cells) for row in rows)) > _MOST_COLUMNS:
+        raise FileFault(
+            f"has {widest:,} columns, which pass the limit of {_MOST_COLUMNS:,} for a delimited file. "
+            "Save the table as Parquet, with a vector as one column of lists."
+        )
     if options.skip_rows is None:
         rows = rows[_title_rows(rows) :]
-        _check_header(rows, options, file)
+        _check_header(rows, options)
     header, body = rows[0], rows[1:]
     width = _usual_width(body or rows)
     names = header.cells[: max(header.reach, width)]
@@ -65,11 +76,11 @@ def find_layout(lines: list[str], options: CsvOptions, file: str) -> Layout:
         names = ["", *names]
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     if repeated:
-        raise DataError(
-            f"{file} has more than one column called {repeated[0]!r} on line {header.first_line}. "
+        raise FileFault(
+            f"has more than one column called {repeated[0]!r} on line {header.first_line}. "
             f"Rename one or, if the header is further down, set {_SET_SKIP_ROWS}."
         )
-    return Layout(separator, names, header.last_line, implied_index)
+    return Layout(separator, tuple(names), header.last_line, implied_index)
 
 
 def _stated_separator(options: CsvOptions) -> str | None:
@@ -89,7 +100,7 @@ def _rows(lines: list[str], skipped: int, separator: str) -> list[_Row]:
     try:
         for record in reader:
             first_line, last_line = last_line + 1, skipped + reader.line_num
-            cells = [cell.strip() for cell in record]
+            cells = list(map(str.strip, record))
             if any(cells):
                 rows.append(_Row(first_line, last_line, cells))
     except csv.Error:
@@ -109,7 +120,10 @@ def _likely_separator(lines: list[str], skipped: int) -> str:
         # A header may lack the field of an index or of a trailing separator.
         return sum(len(row.cells) > 1 and abs(len(row.cells) - width) <= 1 for row in rows) * (width > 1)
 
-    scores = {separator: rows_that_agree(separator) for separator in _SEPARATORS}
+    text = "".join(lines[skipped:])
+    if not (found := [separator for separator in _SEPARATORS if separator in text]) or found == [","]:
+        return ","
+    scores = {separator: rows_that_agree(separator) for separator in found}
     return max(scores, key=lambda separator: scores[separator]) if any(scores.values()) else ","
 
 
@@ -133,11 +147,11 @@ def _has_values(rows: list[_Row]) -> bool:
     return any(_NUMBER_OR_TIME.fullmatch(cell) for row in rows for cell in row.cells)
 
 
-def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
+def _check_header(rows: list[_Row], options: CsvOptions) -> None:
     """Judge the first two rows by the columns that hold numbers or times further down."""
     header, body = rows[0], rows[2:] or rows[1:] or rows
     width = _usual_width(body)
-    columns = zip(*(row.cells for row in body if len(row.cells) == width), strict=True)
+    columns = zip(*(row.cells for row in body[:_TYPING_ROWS] if len(row.cells) == width), strict=True)
     typed = [
         place
         for place, cells in enumerate(columns)
@@ -145,8 +159,9 @@ def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
     ]
 
     def values_and_words(row: _Row) -> tuple[int, int]:
-        cells = pl.Series([row.cells[place] for place in typed if place < len(row.cells)], dtype=pl.String)
-        present = [cell for cell in present_values(cells, options).drop_nulls() if cell.lower() != "nan"]
+        cells = (row.cells[place] for place in typed if place < len(row.cells))
+        present = [cell for cell in cells if not is_marker(cell, options) and cell.lower() != "nan"]
+        present = [cell for cell in present if row is header or not cell.startswith("#")]  # such as #DIV/0!
         values = sum(bool(_NUMBER_OR_TIME.fullmatch(cell)) for cell in present)
         return values, len(present) - values
 
@@ -156,13 +171,13 @@ def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
     # Without numbers or times to judge by, names that come again as values give a row of data away.
     again = {
         place
-        for row in rows[1:]
+        for row in ([] if typed else rows[1:])
         for place, (name, cell) in enumerate(zip(header.cells, row.cells, strict=False))
         if name and name == cell
     }
-    if (values and not words and not numbered) or (not typed and len(again) > max(len(names) / 2, 1)):
-        raise DataError(
-            f"{file} seems to have no header: line {header.first_line} is data ({', '.join(names[:3])}). "
+    if (values and not words and not numbered) or len(again) > max(len(names) / 2, 1):
+        raise FileFault(
+            f"seems to have no header: line {header.first_line} is data ({', '.join(names[:3])}). "
             f"Add a row of column names, check {SET_SEPARATOR}, or set {_SET_SKIP_ROWS} to the number of "
             "lines above the header."
         )
@@ -171,8 +186,8 @@ def _check_header(rows: list[_Row], options: CsvOptions, file: str) -> None:
         cells = set(rows[1].cells) - {""}
         only_signs = cells <= set("-$€£%") and not any(cells & set(row.cells) for row in body)
         if typed and not values and (only_signs or words >= min(width, 2)):
-            raise DataError(
-                f"{file} seems to have a second header row or a row of units on line {rows[1].first_line}. "
+            raise FileFault(
+                f"seems to have a second header row or a row of units on line {rows[1].first_line}. "
                 f"Delete it, or set {_SET_SKIP_ROWS}: to {rows[1].first_line - 1} if it is the header, "
                 f"to {header.first_line - 1} if it is data."
             )

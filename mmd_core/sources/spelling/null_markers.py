@@ -3,40 +3,42 @@
 Results have no name, because Polars' string methods take a name such as ^a$ for a pattern.
 """
 
+from functools import lru_cache
+
 import polars as pl
 
 from mmd_core.config.options import CsvOptions
 
 _NEVER_A_CATEGORY = ("", "NULL", "null", "Null", "N/A", "n/a", "#N/A", "<NA>", "\\N", "NaN", "nan", "NaT")
 # In lower case. "None" or "-" may well be a category, but cannot be a number, a time or a Boolean.
-_NEVER_A_VALUE = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "\\n", "nat", "none", "nil", "missing")
-_PLACEHOLDERS = ("-", "--", "–", "—", "?", ".")
+_NEVER_A_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "\\n", "nat", "none", "nil", "missing"}
+_NEVER_A_VALUE |= {"-", "--", "–", "—", "?", "."}
 
 
-def _nulled(text: pl.Series, missing: pl.Series) -> pl.Series:
-    return pl.select(pl.when(~missing).then(text)).to_series()
-
-
-def _stated(csv: CsvOptions) -> list[str]:
-    return ["", *(marker.strip() for marker in csv.null_markers or ())]
+def is_marker(cell: str, csv: CsvOptions) -> bool:
+    """Whether a stripped cell means missing, among numbers, times or Booleans."""
+    return cell.lower() in _NEVER_A_VALUE or cell in _stated(csv.null_markers)
 
 
 def present_values(values: pl.Series, csv: CsvOptions) -> pl.Series:
     """Stripped text that should hold numbers, times or Booleans, with every marker as null."""
     text = values.alias("").cast(pl.String).str.strip_chars()
-    usual = text.str.to_lowercase().is_in(_NEVER_A_VALUE + _PLACEHOLDERS)
-    return _nulled(text, usual | text.is_in(_stated(csv)))
+    missing = text.str.to_lowercase().is_in(list(_NEVER_A_VALUE))
+    return nulled(text, missing | text.is_in(_stated(csv.null_markers)) if csv.null_markers else missing)
 
 
-def present_categories(values: pl.Series, csv: CsvOptions) -> pl.Series:
+def present_categories(values: pl.Series, csv: CsvOptions, na_is_a_code: bool = False) -> pl.Series:
     """Stripped text with only those markers as null that are unlikely to be categories."""
     # macOS and Windows store an accent differently; it is one category.
     text = values.alias("").str.strip_chars().str.normalize("NFC")
-    if csv.null_markers is not None:
-        return _nulled(text, text.is_in(_stated(csv)))
-    text = _nulled(text, text.is_in(_NEVER_A_CATEGORY))
-    others = text.filter(text != "NA")
-    # Among codes such as DE or EMEA, NA is Namibia or North America.
-    if others.len() and others.str.contains(r"^[A-Z][A-Z0-9]{1,4}$").all():
-        return text
-    return _nulled(text, text == "NA")
+    usual = _NEVER_A_CATEGORY if na_is_a_code else (*_NEVER_A_CATEGORY, "NA")
+    return nulled(text, text.is_in(usual if csv.null_markers is None else _stated(csv.null_markers)))
+
+
+def nulled(values: pl.Series, missing: pl.Series) -> pl.Series:
+    return pl.select(pl.when(~missing).then(values)).to_series() if missing.any() else values
+
+
+@lru_cache
+def _stated(markers: tuple[str, ...] | None) -> tuple[str, ...]:
+    return ("", *(marker.strip() for marker in markers or ()))

@@ -1,85 +1,106 @@
 """Numbers that arrive as text, in the spellings that people and spreadsheets use."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import polars as pl
 
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
-from mmd_core.sources.spelling.null_markers import present_values
+from mmd_core.sources.spelling.bad_cells import bad_cells
+from mmd_core.sources.spelling.null_markers import nulled, present_values
 
-_UNIT = r"R\$|US\$|[\p{Sc}%]|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)\b"
+UNIT = r"R\$|US\$|[$¢-¥֏؋৳฿៛₠-₿﷼＄￠￡￥￦%]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+# Up to this share of a column, cells in another spelling or unit are slips. Past it, the column is in doubt.
+FEW_BAD_CELLS = 0.05
 _NOT_FINITE = r"(?i:nan|inf|infinity)"
 _LOOKALIKES = dict(
     zip("０１２３４５６７８９．，％−－–’\u00a0\u202f\u2009", "0123456789.,%---'   ", strict=True)
 )
 _OTHER_MARK = {".": ",", ",": "."}
+# Spellings that fit one decimal mark only: 1.5 and 1,234.567, but not 1.234.
+_EVIDENT = {
+    mark: re.compile(
+        rf"\D{{0,4}}(?:\d+[{mark}](?:\d\d?|\d{{4,}})(?:[eE][+-]?\d+)?|(?:0?|\d{{4,}})[{mark}]\d+"
+        rf"|\d{{1,3}}(?:[{other}' \u00a0\u202f]\d{{3}})+[{mark}]\d+"
+        rf"|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})\D{{0,4}}"
+    )
+    for mark, other in _OTHER_MARK.items()
+}
+_EVIDENCE_CELLS = 200
 _SET_DECIMAL = 'Use one spelling and state it: `decimal = "."` or `","` under [monitor.csv] (--decimal)'
-_LIST_MARKER = "If it means missing, add it to `null_markers` under [monitor.csv] (--null-marker)"
 
 
-def looks_numeric(values: pl.Series) -> bool:
-    """Whether a text column is mostly numbers, however they are spelt. Codes such as 00123 are not."""
-    return _mostly_numbers(present_values(values, CsvOptions()), CsvOptions())
+class Numbers(NamedTuple):
+    """`exact` is Int64 if all are whole. Where a cell is no number it is null, and `bad` has the text."""
+
+    exact: pl.Series
+    bad: pl.Series
+
+    @property
+    def marked(self) -> pl.Series:
+        if not self.bad.count():
+            return self.exact
+        return self.exact.cast(pl.Float64).scatter(self.bad.is_not_null().arg_true(), bad_cells(self.bad))
 
 
-def numbers_in_text(values: pl.Series, csv: CsvOptions) -> pl.Series | None:
-    """The column as Float64, or None if it is really text. Raises if only most of it can be read."""
-    numbers = exact_numbers(values, csv)
-    return None if numbers is None else numbers.cast(pl.Float64)
-
-
-def exact_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None = None) -> pl.Series | None:
-    """Like `numbers_in_text`, but whole numbers are Int64. `usual_mark` settles values such as 1,234."""
+def read_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None = None) -> Numbers:
+    """`usual_mark` settles values such as 1,234. Raises where the mark or the unit is in doubt."""
+    text = values.alias("").cast(pl.String)
+    numbers = None if csv.null_markers else _plain_numbers(text, csv, usual_mark)
+    if numbers is None:
+        text = present_values(text, csv)
+        numbers = _plain_numbers(text, csv, usual_mark)
+    if numbers is not None:
+        return Numbers(numbers, text.clear(len(text)))
     try:
-        numbers = _plain_numbers(values.alias(""), csv, usual_mark)
-        numbers = _spelt_numbers(values, csv, usual_mark) if numbers is None else numbers
+        numbers = _spelt_numbers(text, csv, usual_mark)
     except DataError as cause:
         raise DataError(
             f"Column {values.name!r} is mostly numbers, but {cause}. "
             "Or list the column under `categorical` or `exclude`."
         ) from None
-    return None if numbers is None else numbers.alias(values.name)
+    return Numbers(numbers, nulled(text, numbers.is_not_null()))
 
 
-def _plain_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series | None:
+def evident_mark(cells: Iterable[str | None]) -> str | None:
+    """The decimal mark that most of those cells show which can be read with only one of the two."""
+    marked = [cell for cell in cells if cell and ("." in cell or "," in cell)][:_EVIDENCE_CELLS]
+    votes = Counter(mark for cell in marked for mark, only in _EVIDENT.items() if only.fullmatch(cell))
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _plain_numbers(text: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series | None:
     """A short cut for the columns that programs write, which need nothing but a cast."""
-    text = values.cast(pl.String)
-    floats = _cast(text, pl.Float64)
-    if floats is None or not floats.count() or text.is_in(list(csv.null_markers or ())).any():
-        return None
-    if (whole := _cast(text, pl.Int64)) is not None:
-        return None if _are_codes(text.drop_nulls()) else whole
-    sure = (_stated_mark(csv) or evident_mark(text.head(100), csv) or usual_mark) == "."
-    return floats if sure and text.str.contains(".", literal=True).any() else None
-
-
-def _spelt_numbers(values: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series | None:
-    text = present_values(values, csv)
-    if not _mostly_numbers(text, csv):
-        return None
-    if (whole := _cast(text, pl.Int64)) is not None:
+    head = text.head(20)
+    if _cast(head, pl.Int64) is not None and (whole := _cast(text, pl.Int64)) is not None:
         return whole
+    if _cast(head, pl.Float64) is None:
+        return None
+    is_sure = (_stated_mark(csv) or evident_mark(head.to_list()) or usual_mark) == "."
+    return _cast(text, pl.Float64) if is_sure else None
+
+
+def _spelt_numbers(text: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series:
     bare = _bare(text)
-    mark = _stated_mark(csv) or _decimal_mark(text, bare, csv, usual_mark)
-    readable = _fits(bare, mark, csv)
-    if not readable.all():
-        value = text.filter(~readable)[0]
-        if _fits(bare.filter(~readable), _OTHER_MARK[mark], CsvOptions())[0]:
-            raise DataError(f"{value!r} does not fit the decimal mark {mark!r}. {_SET_DECIMAL}")
-        raise DataError(f"{value[:60]!r} is not a number. {_LIST_MARKER}")
-    digits = bare.str.replace_many(dict.fromkeys(_group_marks(mark, csv), "") | {mark: "."})
+    fits = {mark: _fits(bare, mark, csv) for mark in _OTHER_MARK}
+    mark = _stated_mark(csv) or _decimal_mark(text, bare, fits, usual_mark)
+    misfits = text.filter(~fits[mark] & _fits(bare, _OTHER_MARK[mark], CsvOptions()))
+    if len(misfits) > FEW_BAD_CELLS * text.count():
+        raise DataError(f"{misfits[0]!r} does not fit the decimal mark {mark!r}. {_SET_DECIMAL}")
+    digits = nulled(bare, ~fits[mark])
+    digits = digits.str.replace_many(dict.fromkeys(_group_marks(mark, csv), "") | {mark: "."})
     whole = _cast(digits, pl.Int64)
     numbers = digits.cast(pl.Float64) if whole is None else whole
-    if _in_percent(text, numbers):
+    if bare is text:
+        return numbers
+    unit, in_another = _unit(nulled(text, (numbers == 0) | ~numbers.is_finite()))
+    if unit == "%":
         # Moving the exponent gives exactly the float of 0.123, which dividing 12.3 by 100 does not.
-        return (digits + "e-2").cast(pl.Float64, strict=False).fill_null(numbers / 100)
-    return numbers
-
-
-def evident_mark(values: pl.Series, csv: CsvOptions) -> str | None:
-    """The decimal mark of a column of numbers that can be read with only one of the two."""
-    bare = _bare(present_values(values, csv).drop_nulls())
-    marks = [mark for mark in _OTHER_MARK if _fits(bare, mark, csv).all()]
-    return marks[0] if len(marks) == 1 else None
+        numbers = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(numbers / 100)
+    return nulled(numbers, in_another.fill_null(False))
 
 
 def _cast(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
@@ -91,7 +112,7 @@ def _bare(text: pl.Series) -> pl.Series:
     """Without a currency or percent sign, and with an accountant's (12) or 12- as -12."""
     if not text.str.contains(r"[^0-9.,eE+-]|-$").any():
         return text
-    bare = text.str.replace_many(_LOOKALIKES).str.replace(rf"\s*(?:{_UNIT})\s*", "")
+    bare = text.str.replace_many(_LOOKALIKES).str.replace(rf"\s*(?:{UNIT})\s*", "")
     return bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
 
 
@@ -114,54 +135,29 @@ def _fits(bare: pl.Series, mark: str, csv: CsvOptions) -> pl.Series:
     return bare.str.contains(f"^[+-]?(?:{finite}|{_NOT_FINITE})$")
 
 
-def _mostly_numbers(text: pl.Series, csv: CsvOptions) -> bool:
-    text = text.drop_nulls()
-    bare = _bare(text)
-    spelt = _fits(bare, ".", CsvOptions()) | _fits(bare, ",", CsvOptions())
-    if csv.thousands:
-        spelt |= _fits(bare, _stated_mark(csv) or ".", csv)
-    # NaN is also what pandas makes of a missing category, so it counts for neither side.
-    numbers, words = text.filter(spelt & (bare.str.to_lowercase() != "nan")), text.filter(~spelt)
-    if numbers.is_empty():
-        return words.is_empty() and not text.is_empty()
-    # Counting distinct values keeps a column numeric when an unknown marker fills most of its rows.
-    mostly = numbers.len() > words.len() or numbers.n_unique() >= 5 * words.n_unique()
-    return mostly and not _are_codes(numbers)
-
-
-def _are_codes(numbers: pl.Series) -> bool:
-    """Digits padded with zeros to a fixed width, or too long for any integer type to be quantities."""
-    if not numbers.str.contains("^[0-9]+$").all():
-        return False
-    widths = numbers.str.len_bytes()
-    padded = widths.filter(numbers.str.starts_with("0") & (widths > 1))
-    too_long = 2 * (widths > 18).sum() > widths.len() and _cast(numbers, pl.Int64) is None
-    return too_long or padded.min() == widths.min()
-
-
-def _decimal_mark(text: pl.Series, bare: pl.Series, csv: CsvOptions, usual_mark: str | None) -> str:
-    point, comma = _fits(bare, ".", csv), _fits(bare, ",", csv)
-    if (point != comma).any() or not point.all():
-        return "." if point.sum() >= comma.sum() else ","
+def _decimal_mark(
+    text: pl.Series, bare: pl.Series, fits: dict[str, pl.Series], usual_mark: str | None
+) -> str:
+    if (fits["."] != fits[","]).any():
+        return "." if fits["."].sum() >= fits[","].sum() else ","
     if usual_mark:
         return usual_mark
     # 1.234 is a fraction unless 1.230 stands beside 5: no program pads one and trims the other.
     grouped = bare.str.contains(r"\...0$").any() and bare.str.contains("^-?[1-9][0-9]{0,2}$").any()
-    doubtful = text.filter(bare.str.contains("[.,]" if grouped else ","))
+    doubtful = text.filter(fits["."] & bare.str.contains("[.,]" if grouped else ","))
     if doubtful.len():
         raise DataError(f"{doubtful[0]!r} may have a decimal mark or a thousands separator. {_SET_DECIMAL}")
     return "."
 
 
-def _in_percent(text: pl.Series, numbers: pl.Series) -> bool:
-    if not text.str.contains(r"[^0-9.,eE+-]").any():
-        return False
-    text = text.filter((numbers != 0) & numbers.is_finite())
-    units = text.str.replace_many(_LOOKALIKES).str.extract(f"({_UNIT})")
-    percent = bool((units == "%").any())
-    if not percent:
-        text, units = text.filter(units.is_not_null()), units.drop_nulls()
-    if units.n_unique() > 1:
-        first, second = text.filter(units.is_first_distinct())[:2]
+def _unit(text: pl.Series) -> tuple[str | None, pl.Series]:
+    """The commonest unit, and which cells are in another. No sign at all goes with any currency."""
+    units = text.str.replace_many(_LOOKALIKES).str.extract(f"({UNIT})")
+    if (units == "%").any():
+        units = nulled(units.fill_null(""), text.is_null())
+    unit = units.drop_nulls().mode().sort().first()
+    in_another = units != (unit or "")
+    if in_another.sum() > FEW_BAD_CELLS * text.count():
+        first, second = text.filter(units.is_first_distinct() & units.is_not_null())[:2]
         raise DataError(f"{first!r} and {second!r} are in different units. Write them in one unit")
-    return percent
+    return None if unit is None else str(unit), in_another

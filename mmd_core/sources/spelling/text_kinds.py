@@ -1,0 +1,76 @@
+"""Whether a column of text holds numbers, codes that only look like numbers, or words."""
+
+import re
+from collections import Counter
+from typing import Literal
+
+import polars as pl
+
+from mmd_core.config.options import CsvOptions
+from mmd_core.sources.spelling.null_markers import is_marker
+from mmd_core.sources.spelling.text_numbers import UNIT
+from mmd_core.stats.arrays import spread_out
+
+TextKind = Literal["numbers", "codes", "words"]
+# Such as #DIV/0!, #NAME? and #ЗНАЧ!, or the hashes of a column that was too narrow.
+SPREADSHEET_ERROR = r"^(?:#[^\s!?]+[!?]|#NV|#{3,}|Err:\d+)$"
+_ERROR = re.compile(SPREADSHEET_ERROR)
+
+_SAMPLE_CELLS = 120
+_GROUP, _SIGN = "[.,' ’_\u00a0\u202f\u2009]", r"[\s(+\-−－–]*"
+_NUMBER = re.compile(
+    rf"{_SIGN}(?:{UNIT})?{_SIGN}(?:(?:\d+|\d{{1,3}}(?:(?:,\d\d)*{_GROUP}\d{{3}})+)(?:[.,．，]\d*)?|[.,]\d+)"
+    rf"(?:[eE][+-]?\d+)?\s*(?:{UNIT}|％)?[)-]?|[+-]?(?i:inf|infinity)"
+)
+# Such as C569733, 85123A or V45.81.
+_LETTERED = r"^(?:[A-Za-z]{1,4}-?[0-9][0-9.]+[A-Za-z]{0,3}|[0-9]{3,}-?[A-Za-z]{1,3}[0-9]*)$"
+_DIGITS = r"^[0-9]+(?:\.[0-9]+)?$"
+
+
+def sample_cells(values: pl.Series, csv: CsvOptions) -> list[str]:
+    """Stripped cells from all over a column, without those that are missing."""
+    present = values.drop_nulls()
+    for cells in (present[spread_out(len(present), _SAMPLE_CELLS)], present):
+        stripped = (cell.strip() for cell in cells.to_list())
+        # NaN is also what pandas makes of a missing category, so it speaks for no kind.
+        if found := [cell for cell in stripped if not is_marker(cell, csv) and cell.lower() != "nan"]:
+            return found[spread_out(len(found), _SAMPLE_CELLS)]
+    return []
+
+
+def kind_of_text(values: pl.Series, csv: CsvOptions = CsvOptions(), lettered: int = 2) -> TextKind:
+    """`lettered` is how many distinct values with letters make digits codes. Fewer are slips of the hand."""
+    text = values.alias("").cast(pl.String)
+    counts = Counter(cell for cell in sample_cells(text, csv) if not _ERROR.match(cell))
+    numbers = [cell for cell in counts if _NUMBER.fullmatch(cell.replace(csv.thousands or "", ""))]
+    # Counting distinct values keeps a column numeric when an unknown marker fills most of its rows.
+    mostly = 2 * sum(counts[cell] for cell in numbers) > counts.total() or 6 * len(numbers) >= 5 * len(counts)
+    if not numbers or not mostly:
+        return "words"
+    unsigned = all(cell.replace(".", "", 1).isdigit() for cell in numbers)
+    return "codes" if unsigned and _are_codes(text, numbers, lettered) else "numbers"
+
+
+def _are_codes(text: pl.Series, sample: list[str], lettered: int) -> bool:
+    """Digits that have letters among them, are zero-padded or too long, or spell one number in two ways."""
+    if 2 * sum(len(cell) > 18 and cell.isdigit() for cell in sample) > len(sample):
+        return text.cast(pl.Int64, strict=False).count() < text.str.contains(_DIGITS).sum()
+    widths = {len(cell.partition(".")[0]) for cell in sample}
+    has_points = any("." in cell for cell in sample)
+    # Codes with a point have a fixed width before it, as in the ICD; a formatted number has one after it.
+    if has_points and (len(widths) > 1 or min(widths) < 3):
+        return False
+    odd = text.filter(text.str.contains(r"^\s*0[0-9]|[A-Za-z]|\.[0-9]+0$")).unique().str.strip_chars()
+    if odd.is_empty():
+        return False
+    if (odd.str.contains(_LETTERED) & odd.cast(pl.Float64, strict=False).is_null()).sum() >= lettered:
+        return True
+    digits = text.unique().str.strip_chars()
+    digits = digits.filter(digits.str.contains(_DIGITS))
+    wholes = digits.str.extract("^([0-9]+)").str.len_bytes()
+    padded = wholes.filter(digits.str.contains("^0[0-9]"))
+    if not has_points:
+        return not padded.is_empty() and padded.min() == wholes.min()
+    if wholes.n_unique() > 1 or digits.str.len_bytes().n_unique() == 1:
+        return False
+    return not padded.is_empty() or digits.cast(pl.Float64).n_unique() < len(digits)
