@@ -1,7 +1,8 @@
 """The product's own errors. Each message says what is wrong and what to do about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 
 class MonitorError(Exception):
@@ -39,6 +40,23 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from: {listing(by_lower_case.values(), 20)}."
+
+
+def shortened(text: str, most: int = 400) -> str:
+    """Cut in the middle: a message starts with the place and ends with the remedy, around what it quotes."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+
+
+def matching(asked: str | Sequence[str] | None, names: Sequence[str]) -> list[str]:
+    """The monitors' names that any of the names or globs in `asked` picks, in order; all if it is empty."""
+    chosen = set() if asked else set(names)
+    for pattern in [asked] if isinstance(asked, str) else asked or ():
+        # A monitor's own name may look like a glob.
+        found = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
+        if not found:
+            raise ConfigError(f"There is no monitor {pattern!r}. {suggest(pattern, names)}")
+        chosen.update(found)
+    return [name for name in names if name in chosen]
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("DO_NOT_TRACK", "1")
-# The embedded server's own limit of 20 seconds is too short on a busy machine.
+# A flow called from Python may start Prefect's temporary server, for which 20 seconds can be too short.
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
 
 _HOMES = {"drift_check": "mmd_flows.flow", "notify": "mmd_flows.serving.arrivals"}

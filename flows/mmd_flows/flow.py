@@ -28,7 +28,7 @@ class ChecksFailedError(MonitorError):
 @flow(name="drift-check", persist_result=False)
 def drift_check(
     config: str | Path,
-    monitor: str | None = None,
+    monitor: str | list[str] | None = None,
     start: str | date | None = None,
     through: str | date | None = None,
     force: bool = False,
@@ -36,8 +36,9 @@ def drift_check(
 ) -> RunSummary:
     """Check the days from `start` through `through`, or with neither every window that is due.
 
-    `start` alone names one day, and `catch_up` adds the due windows to the named ones. If any check
-    fails, the rest are recorded and the flow raises `ChecksFailedError`.
+    `monitor` is a name, a glob or a list of them. `start` alone names one day, and `catch_up` adds the
+    due windows to the named ones. If any check fails, the rest are recorded and the flow raises
+    `ChecksFailedError`.
     """
     settings = load_config(config)
     request = request_for(monitor, start, through, force=force, catch_up=catch_up)

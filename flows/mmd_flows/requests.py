@@ -11,14 +11,14 @@ from mmd_core.errors import ConfigError
 class Request:
     """With no `days`, or with `catch_up`, the windows that are due are checked."""
 
-    monitor: str | None = None
+    monitor: str | list[str] | None = None
     days: tuple[date, date] | None = None
     force: bool = False
     catch_up: bool = False
 
 
 def request_for(
-    monitor: str | None,
+    monitor: str | list[str] | None,
     start: str | date | None,
     through: str | date | None,
     *,

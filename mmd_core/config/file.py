@@ -1,75 +1,100 @@
 """Loading a config file, with errors that give the place and the nearest valid name."""
 
+import reprlib
 import tomllib
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
-from mmd_core.config.monitors import AlertSettings, Config, KernelChoice, Monitor, Reference, Runner
-from mmd_core.config.options import CsvOptions, DuckDBSource
-from mmd_core.errors import ConfigError, suggest
-from mmd_core.limits import Limits
+from mmd_core.config.monitors import Config
+from mmd_core.errors import ConfigError, shortened, suggest
 
-_SECTIONS: dict[str, type[BaseModel]] = {
-    "": Config,
-    "monitor": Monitor,
-    "reference": Reference,
-    "source": DuckDBSource,
-    "kernel": KernelChoice,
-    "alert": AlertSettings,
-    "csv": CsvOptions,
-    "runner": Runner,
-}
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+# Room for thousands of monitors. A longer file is data given in place of the config.
+_MOST_BYTES = 4 * 2**20
 
 
 def load_config(path: str | Path) -> Config:
     file = Path(path)
     try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        with file.open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise ConfigError(
+                f"{file} is too long for a config, which holds at most {_MOST_BYTES >> 20} MB. Look for a "
+                "value pasted by mistake; `mmd-monitor init SOURCE` writes a config for a data file."
+            )
+        document = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise ConfigError(
             f"Cannot read the config {file}: {error.strerror}. `mmd-monitor init SOURCE` writes one."
         ) from None
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8 text. A config is a TOML file; save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ConfigError:
+        raise
+    except ValueError as error:
         raise ConfigError(
-            f"{file} is not valid TOML: {error}. Text goes in straight quotes, Windows paths in 'single' "
-            "ones, and days are written 2024-01-31."
+            f"{file} is not valid TOML: {shortened(str(error), 200)}. Text goes in straight quotes, "
+            "Windows paths in 'single' ones, and days are written 2024-01-31."
         ) from None
+    except RecursionError:
+        raise ConfigError(f"{file} nests lists or tables too deeply. Look for stray brackets.") from None
     if isinstance(document.get("monitor"), dict):
         document["monitor"] = [document["monitor"]]
+    place = {"file": file.absolute(), "folder": file.absolute().parent}
     try:
-        return Config.model_validate(document, context={"folder": file.absolute().parent})
+        return Config.model_validate(document, context=place)
+    except RecursionError:
+        raise ConfigError(f"{file} nests tables too deeply. Look for a key with many dots.") from None
+    except RuntimeError as error:  # From pathlib: a loop of symbolic links, or an unknown ~user.
+        cause = shortened(str(error)).rstrip(".")
+        raise ConfigError(
+            f"{file}: a path leads nowhere ({cause}). Check `warehouse` and `source`."
+        ) from None
     except ValidationError as error:
         # A misspelt key also makes its right spelling go missing, so unknown keys are told first.
         problem = min(error.errors(), key=lambda problem: problem["type"] not in _UNKNOWN_KEY)
-        raise ConfigError(f"{file}: {_explain(problem, document)}") from None
+        raise ConfigError(f"{file}: {shortened(_explain(problem, document))}") from None
 
 
-def _explain(problem: ErrorDetails, document: dict[str, Any]) -> str:
+def _explain(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
     location = problem["loc"]
     keys = [step for step in location if isinstance(step, str)]
+    keys = [shortened(key, 60) for key in keys]
     place = ".".join(keys)
     if len(location) > 1 and location[0] == "monitor" and isinstance(location[1], int):
         entry = document["monitor"][location[1]]
         name = entry.get("name") if isinstance(entry, dict) else None
-        place = ", ".join(filter(None, [f"monitor {name or location[1] + 1!r}", ".".join(keys[1:])]))
+        place = ", ".join(filter(None, [f"monitor {name or location[1] + 1!r:.80}", ".".join(keys[1:])]))
     if problem["type"] in _UNKNOWN_KEY:
-        return f"{place}: unknown key. {suggest(keys[-1], _valid_keys(keys[-2] if len(keys) > 1 else ''))}"
+        return f"{place}: unknown key. {suggest(keys[-1], _valid_keys(keys[:-1]))}"
     if problem["type"] == "missing":
         return f"{place}: this key is required; add it."
     text = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] != "value_error" and "notify" not in keys:
-        text += f", not {problem['input']!r}"
+        text += f", not {reprlib.repr(problem['input'])}"
     return (f"{place}: " if place else "") + text + ("" if text.endswith("?") else ".")
 
 
-def _valid_keys(section: str) -> list[str]:
-    if section == "limits":
-        return [field.name for field in fields(Limits)]
-    return [field.alias or name for name, field in _SECTIONS[section].model_fields.items()]
+def _valid_keys(path: list[str]) -> list[str]:
+    keys = dict(_keys_of(Config))
+    for step in path:
+        # A step that leads to no table is a name of the user's, such as a column's.
+        keys = dict(_keys_of(keys.get(step))) or keys
+    return list(keys)
+
+
+def _keys_of(annotation: Any) -> Iterator[tuple[str, Any]]:
+    """The keys, with their types, of the tables that a value of this type can be or hold."""
+    for part in get_args(annotation):
+        yield from _keys_of(part)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield from (
+            (field.alias or name, field.annotation) for name, field in annotation.model_fields.items()
+        )
+    elif isinstance(annotation, type) and is_dataclass(annotation):
+        yield from ((field.name, field.type) for field in fields(annotation))

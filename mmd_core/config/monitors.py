@@ -1,16 +1,25 @@
 """The keys of the config file, their defaults and the rules between them."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from mmd_core.config.options import CsvOptions, DuckDBSource, Section, Source, TimeOptions, TimeUnit
-from mmd_core.errors import ConfigError, suggest
+from mmd_core.config.schedules import read_schedule
+from mmd_core.errors import matching, suggest
 from mmd_core.limits import Limits
 from mmd_core.stats.budget import require_enough_permutations
 
@@ -47,6 +56,12 @@ def parse_day(value: Any) -> date:
     return date(*map(int, year_first.groups()))
 
 
+def _plausible_day(day: date) -> date:
+    if not 1700 <= day.year <= 2200:
+        raise ValueError(f"{day} is out of range. Name a day that the data covers")
+    return day
+
+
 def _located(value: Any, info: ValidationInfo) -> Any:
     """Anchor a source's relative path at the config file's folder."""
     folder = (info.context or {}).get("folder", Path())
@@ -66,7 +81,7 @@ def _located(value: Any, info: ValidationInfo) -> Any:
 
 AnyCase = BeforeValidator(_lower_case)
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Day = Annotated[date, BeforeValidator(parse_day)]
+Day = Annotated[date, BeforeValidator(parse_day), AfterValidator(_plausible_day)]
 LocatedSource = Annotated[Source, BeforeValidator(_located)]
 
 
@@ -194,8 +209,8 @@ class Monitor(Section):
     def _cron_line(cls, line: str | None) -> str | None:
         try:
             if line is not None:
-                CronSim(line, datetime(2000, 1, 1))
-        except CronSimError as error:
+                read_schedule(line)
+        except ValueError as error:
             raise ValueError(f'{line!r} is not a cron line ({error}). "0 6 * * *" is 06:00 daily') from None
         return line
 
@@ -229,13 +244,20 @@ class Config(Section):
     runner: Runner = Runner()
     limits: Limits = Limits()
 
-    def select(self, name: str | None) -> tuple[Monitor, ...]:
-        """The monitor called `name`, or all of them."""
-        chosen = tuple(monitor for monitor in self.monitors if name in (None, monitor.name))
-        if not chosen:
-            names = [monitor.name for monitor in self.monitors]
-            raise ConfigError(f"There is no monitor {name!r}. {suggest(str(name), names)}")
-        return chosen
+    _file: Path = PrivateAttr(Path("CONFIG"))
+
+    def model_post_init(self, context: Any) -> None:
+        self._file = (context or {}).get("file", self._file)
+
+    @property
+    def file(self) -> Path:
+        """Where the config was read from, for the commands that messages offer."""
+        return self._file
+
+    def select(self, name: str | Sequence[str] | None) -> tuple[Monitor, ...]:
+        """The monitors that a name, a glob or any of several picks; with none, all of them."""
+        by_name = {monitor.name: monitor for monitor in self.monitors}
+        return tuple(by_name[own] for own in matching(name, list(by_name)))
 
     @field_validator("warehouse")
     @classmethod

@@ -2,13 +2,14 @@ import os
 import shlex
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from datetime import date
 from pathlib import Path
 
 import duckdb
 from hatchling.builders.wheel import WheelBuilder
+
+from served import team_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,8 +24,9 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_flows_folder(tmp_path):
     (folder / "flows" / "__init__.py").write_text("raise SystemExit('the wrong flows')")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     # -S keeps the editable install of the checkout out of reach.
-    path = os.pathsep.join([str(tmp_path / "installed"), sysconfig.get_path("purelib")])
-    environment = inherited | {"PYTHONPATH": path, "PREFECT_HOME": str(tmp_path / "home")}
+    path = os.pathsep.join([str(tmp_path / "installed"), str(Path(duckdb.__file__).parents[1])])
+    variables, team = team_settings(folder)
+    environment = inherited | variables | {"PYTHONPATH": path}
 
     def command(*arguments):
         python = [sys.executable, "-S", "-c", "from mmd_flows.cli.app import main; main()"]
@@ -36,6 +38,7 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_flows_folder(tmp_path):
 
     output = command("demo")
     assert "28 windows: 28 recorded" in output and "dep_delay: nulls 2% → 51%" in " ".join(output.split())
+    assert not list(team.glob("*.db*"))
     assert (folder / "mmd-demo" / "report.html").stat().st_size > 1e6
     with duckdb.connect(folder / "mmd-demo" / "drift.duckdb", read_only=True) as connection:
         largest = connection.sql("SELECT window_date, alert FROM checks ORDER BY mmd2 DESC").fetchall()

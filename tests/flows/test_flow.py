@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 from prefect import flow, get_client
-from prefect.testing.utilities import prefect_test_harness
 
 from mmd_core.checks import grouping
 from mmd_core.checks.steps import Step
@@ -22,11 +21,7 @@ from mmd_flows.tasks import TaskSteps, task_runner_for
 from mock_s3 import bucket
 from projects import Project, day, rows_on
 
-
-@pytest.fixture(scope="module", autouse=True)
-def server():
-    with prefect_test_harness(server_startup_timeout=180):
-        yield
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("on_team_server")]
 
 
 def from_server(path):

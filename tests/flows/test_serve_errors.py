@@ -71,7 +71,7 @@ def answering(*statuses):
         server.shutdown()
 
 
-@pytest.mark.parametrize("command", ["serve", "notify"])
+@pytest.mark.parametrize("command", ["serve", "notify", "run"])
 def test_a_server_that_refuses_is_reported_without_its_password(cli, config, command):
     with (
         answering(401) as port,
@@ -86,5 +86,5 @@ def test_a_server_that_refuses_is_reported_without_its_password(cli, config, com
 def test_a_busy_server_is_asked_again():
     with answering(503, 200) as port:
         api = PrefectApi(f"http://127.0.0.1:{port}/api", is_own=True)
-        with api.connect() as client:
-            assert api.call(client, "POST", "/deployments/count", {}) == 7
+        with api.connect() as call:
+            assert call("POST", "/deployments/count", {}) == 7

@@ -303,9 +303,8 @@ def test_someone_elses_file_is_refused_and_left_alone(warehouse, record, kind, a
     assert warehouse.path.read_bytes() == before
 
 
-@pytest.mark.parametrize("create", [lambda path: path.touch(), lambda path: duckdb.connect(path).close()])
-def test_an_empty_file_becomes_a_warehouse_that_duckdb_1_0_opens(warehouse, record, create):
-    create(warehouse.path)
+def test_an_empty_database_becomes_a_warehouse_that_duckdb_1_0_opens(warehouse, record):
+    duckdb.connect(warehouse.path).close()
     assert seen(warehouse) == []
     record(1)
     record(2)

@@ -1,6 +1,7 @@
 """The warehouse: a DuckDB file that is only ever replaced whole, and the journal of what it still lacks."""
 
 import hashlib
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -25,13 +26,14 @@ _CHECK_FOLDER = "Check that the disk has room and that the folder is writable."
 class Warehouse:
     def __init__(self, path: Path) -> None:
         # Replacing a symbolic link would cut it off from the file that readers open.
-        self.path = Path(path).resolve()
+        self.path = Path(os.path.realpath(path))
         self.state_folder = self.path.with_name(self.path.name + ".state")
         self._journal = Journal(self.path, self.state_folder)
 
     def exists(self) -> bool:
         """Whether there is a file, or a commit that is waiting for one."""
         with self._failing_as("read", "Check its permissions."):
+            self._refuse_emptied()
             return bool(size_of(self.path) or self._journal.pending())
 
     def commit(self, rows: Rows) -> None:
@@ -51,6 +53,7 @@ class Warehouse:
         with self._failing_as("update", advice):
             if not self._journal.pending():
                 return
+            self._refuse_emptied()
             with files.hold(self.state_folder / "locks" / "publish"):
                 files.clear_scratch(self.state_folder)
                 self._journal.set_orphans_aside()
@@ -65,6 +68,7 @@ class Warehouse:
         """A connection for reading all that was committed before the call, published or not."""
         with ExitStack() as cleanup:
             with self._failing_as("read", "Check its permissions; if it is damaged, restore a backup."):
+                self._refuse_emptied()
                 # The journal is read first: an entry leaves it only after a file that holds it is in place.
                 entries = list(read_entries(self._journal.pending()))
                 connection = open_snapshot(self.path, self.state_folder, entries, cleanup)
@@ -80,6 +84,14 @@ class Warehouse:
                     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
                     held.enter_context(files.hold(self.state_folder / "locks" / f"monitor-{digest}"))
             yield
+
+    def _refuse_emptied(self) -> None:
+        """The file is only ever replaced whole, so an empty one is what a failed copy or a `>` has left."""
+        if self.path.is_file() and not size_of(self.path):
+            raise WarehouseError(
+                f"The warehouse {self.path} is an empty file, so its history is missing. Restore it from a "
+                "backup, or delete it to start anew."
+            )
 
     def _replace_file(self, successor: Path, pending: Sequence[Path]) -> None:
         with schema.connect() as connection:

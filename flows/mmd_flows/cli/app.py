@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mmd_core.errors import MonitorError
+from mmd_core.errors import MonitorError, shortened
 from mmd_flows.cli.calibrate import calibrate
 from mmd_flows.cli.compare import compare
 from mmd_flows.cli.demo import demo
@@ -25,6 +25,9 @@ from mmd_flows.cli.terminal import log, say
 from mmd_flows.cli.validate import validate
 
 COMMANDS = (demo, init, validate, run, compare, serve, notify, status, query, report, replay, calibrate)
+
+# An error may quote a name or a value of any length.
+_LONGEST_ERROR = 1500
 
 app = typer.Typer(
     help="Watch ML feature data for drift.\n\nExample: mmd-monitor demo",
@@ -58,7 +61,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**arguments)
         except MonitorError as error:
-            log(f"Error: {error}")
+            log(f"Error: {shortened(str(error), _LONGEST_ERROR)}")
             raise typer.Exit(error.exit_code) from None
 
     return guarded

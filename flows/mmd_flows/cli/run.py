@@ -1,6 +1,7 @@
 """`mmd-monitor run`"""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from mmd_flows.cli.progress import progress_bar
 from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, say
 
 if TYPE_CHECKING:
+    from mmd_core.config.monitors import Config
     from mmd_flows.requests import Request
     from mmd_flows.running import Progress, RunSummary
 
@@ -52,31 +54,36 @@ def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummar
     with progress_bar() as progress:
         listening = progress_listener.set(progress)
         try:
-            summary = run_checks(config, request) if direct else _run_flow(path, request, progress)
+            summary = run_checks(config, request) if direct else _run_flow(path, config, request, progress)
         finally:
             progress_listener.reset(listening)
     _print_summary(summary)
     return summary
 
 
-def _run_flow(path: Path, request: "Request", progress: "Progress") -> "RunSummary":
+def _run_flow(path: Path, config: "Config", request: "Request", progress: "Progress") -> "RunSummary":
     # Prefect would print every task's state and every error's traceback. Its server still gets them.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     progress("starting Prefect", 0, 0)
+    from httpx import HTTPError
+
     from mmd_flows.flow import ChecksFailedError, drift_check
+    from mmd_flows.serving.hosting import server_for_run
 
     first, through = request.days or (None, None)
     try:
-        return drift_check(str(path.absolute()), request.monitor, first, through, request.force)
+        with server_for_run(path, config):
+            return drift_check(str(path.absolute()), request.monitor, first, through, request.force)
     except ChecksFailedError as error:
         if error.summary is None:
             raise
         return error.summary
     except MonitorError:
         raise
-    except (RuntimeError, OSError) as error:
+    except (RuntimeError, OSError, HTTPError) as error:
+        cause = re.sub(r"//[^/@\s]*@", "//", str(error).partition("\n")[0].rstrip("."))
         raise MonitorError(
-            f"Prefect could not run the flow: {str(error).rstrip('.')}. Check PREFECT_API_URL and [runner], "
+            f"Prefect could not run the flow: {cause}. Check PREFECT_API_URL and [runner], "
             "or add --direct to run without Prefect."
         ) from None
 

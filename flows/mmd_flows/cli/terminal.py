@@ -13,22 +13,31 @@ from rich.table import Table
 from rich.text import Text
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The TOML config file.")]
-MonitorOption = Annotated[str | None, typer.Option("--monitor", help="Only the monitor with this name.")]
+MonitorOption = Annotated[
+    list[str] | None,
+    typer.Option("--monitor", metavar="NAME", help='Only this monitor. Repeats, and takes globs: "eu_*".'),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Controls, line breaks, and what turns the direction of the text after it. An isolate that is closed again
+# affects only what it holds.
+_ACTIVE_CHARACTERS = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066\u2067]|\u2068(?![^\u2068\u2069]*\u2069)"
+)
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which in a column name could otherwise drive the terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
+    """The text as one line, with the characters spelt out that could drive the terminal or forge a line."""
+    return _ACTIVE_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    """Line breaks are kept, so users' text within `text` goes through `printable` first."""
+    print(*map(printable, text.split("\n")), sep="\n", flush=True)
 
 
 def log(text: str) -> None:
+    """Always one line."""
     print(printable(text), file=sys.stderr, flush=True)
 
 

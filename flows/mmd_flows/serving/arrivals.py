@@ -1,35 +1,33 @@
 """Announcing that data has arrived, and making sure that something will check it."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import httpx
-
 from mmd_core.checks.due import named_windows
 from mmd_core.config.file import load_config
 from mmd_core.config.monitors import parse_day
 from mmd_core.errors import ConfigError, TransientError
 from mmd_flows.serving.events import ARRIVAL_EVENT, DATE_LABEL, THROUGH_LABEL, monitor_resource
-from mmd_flows.serving.prefect_api import PrefectApi, find_api
+from mmd_flows.serving.prefect_api import Call, PrefectApi, find_api
 
 _PAGE = 200
 
 
 def notify(
     config: str | Path,
-    monitor: str | None = None,
+    monitor: str | Sequence[str] | None = None,
     date: str | datetime.date | None = None,
     through: str | datetime.date | None = None,
 ) -> list[str]:
     """Have the monitor's windows of `date` (to `through`) checked, along with any others that are due.
 
-    Without `monitor`, every monitor in the config is told. Returns the events' ids once the server has
-    accepted them, and raises a `MonitorError` if it has not or if nothing would act on them.
+    `monitor` is a name, a glob or several; without it, every monitor is told. Returns the events' ids once
+    the server has accepted them, and raises a `MonitorError` if it has not or if nothing would act on them.
     """
     first, last = _day(date), _day(through)
     if last and not (first and first <= last):
@@ -53,9 +51,9 @@ def send_arrival(
     if last and last != first:
         resource[THROUGH_LABEL] = last.isoformat()
     event_id = str(uuid4())
-    with api.connect() as client:
+    with api.connect() as call:
         # The server accepts any event, whether or not something listens for it.
-        listeners = list(_listeners(api, client, resource["prefect.resource.id"]))
+        listeners = list(_listeners(call, resource["prefect.resource.id"]))
         active = [deployment for deployment in listeners if not deployment["paused"]]
         if not active:
             state = "is paused" if listeners else "does not exist"
@@ -65,7 +63,7 @@ def send_arrival(
             )
         now = datetime.datetime.now(datetime.UTC).isoformat()
         event = {"id": event_id, "occurred": now, "event": ARRIVAL_EVENT, "resource": resource}
-        api.call(client, "POST", "/events", [event])
+        call("POST", "/events", [event])
     if not api.is_own and all(deployment.get("status") == "NOT_READY" for deployment in active):
         raise TransientError(
             f"The check of {monitor!r} is queued on {api.address}, but nothing is taking its runs. "
@@ -74,10 +72,10 @@ def send_arrival(
     return event_id
 
 
-def _listeners(api: PrefectApi, client: httpx.Client, resource_id: str) -> Iterator[dict[str, Any]]:
+def _listeners(call: Call, resource_id: str) -> Iterator[dict[str, Any]]:
     """The deployments that an arrival would run, whether `serve` or `prefect deploy` made them."""
     for offset in count(0, _PAGE):
-        automations = api.call(client, "POST", "/automations/filter", {"offset": offset, "limit": _PAGE})
+        automations = call("POST", "/automations/filter", {"offset": offset, "limit": _PAGE})
         for automation in automations:
             trigger = automation["trigger"]
             if (
@@ -85,9 +83,10 @@ def _listeners(api: PrefectApi, client: httpx.Client, resource_id: str) -> Itera
                 and _matches(ARRIVAL_EVENT, trigger.get("expect", []))
                 and _matches(resource_id, trigger.get("match", {}).get("prefect.resource.id", "*"))
             ):
-                for action in automation["actions"]:
-                    if action["type"] == "run-deployment" and action.get("deployment_id"):
-                        yield api.call(client, "GET", f"/deployments/{action['deployment_id']}")
+                runs = [action for action in automation["actions"] if action["type"] == "run-deployment"]
+                # Filtered, not read by id, as an automation outlives the deployment that it runs.
+                if ids := [action["deployment_id"] for action in runs if action.get("deployment_id")]:
+                    yield from call("POST", "/deployments/filter", {"deployments": {"id": {"any_": ids}}})
         if len(automations) < _PAGE:
             return
 

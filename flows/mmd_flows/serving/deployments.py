@@ -69,6 +69,7 @@ async def take_runs(path: Path, monitors: Sequence[Monitor], ready: Path) -> Non
         earlier = {found.id for found in await client.read_deployments(deployment_filter=tagged)}
         served = {await runner.aadd_deployment(deployment_of(path, each)): each for each in monitors}
         for deployment_id in earlier - served.keys():
+            await client.delete_resource_owned_automations(f"prefect.deployment.{deployment_id}")
             await client.delete_deployment(deployment_id)
         for deployment_id, monitor in served.items():
             if deployment_id in earlier and (monitor.schedule or monitor.watch):

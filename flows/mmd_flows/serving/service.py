@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,28 +12,18 @@ from filelock import FileLock, Timeout
 
 from mmd_core.config.file import load_config
 from mmd_core.config.monitors import Monitor
-from mmd_core.errors import ConfigError, MonitorError, TransientError
+from mmd_core.errors import MonitorError
 from mmd_flows.serving.arrivals import send_arrival
-from mmd_flows.serving.children import Child
+from mmd_flows.serving.children import Child, StoppedError
+from mmd_flows.serving.own_server import bypassing_proxies, home_in, own_server, without_prefect_settings
 from mmd_flows.serving.prefect_api import PrefectApi, address_file, configured_api, serve_folder
 from mmd_flows.serving.watching import Watcher
 
 DEFAULT_PORT = 4200
-_SECONDS_TO_START = 600
 _SECONDS_BETWEEN_RESTARTS = 10
 _STDERR = 2
-_OWN_SERVER_DEFAULTS = {
-    "PREFECT_RUNNER_POLL_FREQUENCY": "3",
-    # Prefect would otherwise keep every flow run, with its tasks and logs, for ever.
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
-    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-}
 
 Print = Callable[[str], None]
-
-
-class _StoppedError(Exception):
-    """A signal came while a process was starting."""
 
 
 def serve_config(path: Path, port: int | None, say: Print, log: Print) -> None:
@@ -48,7 +37,7 @@ def serve_config(path: Path, port: int | None, say: Print, log: Print) -> None:
         try:
             _claim(path, folder, cleanup)
             children, api = _start(path, folder, port, stop, cleanup, log)
-        except _StoppedError:
+        except StoppedError:
             return
         except OSError as error:
             raise MonitorError(f"Cannot serve from {folder}: {error.strerror}. Make it writable.") from None
@@ -87,22 +76,16 @@ def _start(
     if api:
         if port:
             log(f"--port is ignored, since Prefect is configured to use {api.address}.")
-        with api.connect() as client:
-            api.call(client, "POST", "/deployments/count", {})
+        api.require_access()
     else:
-        port = port or DEFAULT_PORT
-        _require_free(port)
-        own = api = PrefectApi(f"http://127.0.0.1:{port}/api", is_own=True)
-        environment = _own_environment(folder, api)
         log("Starting a Prefect server.")
-        output = cleanup.enter_context((folder / "server.log").open("wb"))
-        server = children["server"] = Child(["server", str(port)], environment, output)
-        failure = f"The Prefect server did not start. See {output.name}."
-        _launch(server, lambda: _answers(own), failure, stop, cleanup)
+        children["server"], api = cleanup.enter_context(own_server(folder, port or DEFAULT_PORT, stop))
+        environment = _environment_of_runs(folder, api)
 
     runner = children["runner"] = Child(["runner", str(path), str(folder)], environment, _STDERR)
+    cleanup.callback(runner.stop)
     failure = f"The monitors could not be registered on {api.address}. See the message above."
-    _launch(runner, (folder / "ready").exists, failure, stop, cleanup)
+    runner.launch((folder / "ready").exists, failure, stop)
     if api.is_own:
         (folder / "ready").write_text(api.url)
         (folder / "ready").replace(address_file(folder))
@@ -110,54 +93,17 @@ def _start(
     return children, api
 
 
-def _own_environment(folder: Path, api: PrefectApi) -> dict[str, str]:
-    # A profile's name means nothing in the new home, and a password would lock `notify` out.
-    dropped = ("PREFECT_PROFILE", "PREFECT_API_KEY", "PREFECT_API_AUTH_STRING")
-    inherited = {name: value for name, value in os.environ.items() if name not in dropped}
-    unproxied = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"]))
+def _environment_of_runs(folder: Path, api: PrefectApi) -> dict[str, str]:
+    """Of the user's Prefect variables, only those on how runs are taken and logged make sense here."""
+    kept = ("PREFECT_RUNNER_", "PREFECT_LOGGING_")
     return {
-        **_OWN_SERVER_DEFAULTS,
-        **inherited,
-        "PREFECT_HOME": str(folder / "prefect"),
+        "PREFECT_RUNNER_POLL_FREQUENCY": "3",
+        **without_prefect_settings(),
+        **{name: value for name, value in os.environ.items() if name.startswith(kept)},
+        **bypassing_proxies(),
+        "PREFECT_HOME": str(home_in(folder)),
         "PREFECT_API_URL": api.url,
-        # Otherwise the server writes its UI into the installed package, which may be read-only.
-        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "prefect" / "ui"),
-        "NO_PROXY": unproxied,
-        "no_proxy": unproxied,
     }
-
-
-def _require_free(port: int) -> None:
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        raise ConfigError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port or, "
-            f"if a Prefect server is there, use it by setting PREFECT_API_URL=http://127.0.0.1:{port}/api."
-        ) from None
-
-
-def _answers(api: PrefectApi) -> bool:
-    try:
-        with api.connect() as client:
-            return bool(api.call(client, "GET", "/health"))
-    except TransientError:
-        return False
-
-
-def _launch(
-    child: Child, is_ready: Callable[[], bool], failure: str, stop: threading.Event, cleanup: ExitStack
-) -> None:
-    cleanup.callback(child.stop)
-    child.start()
-    for _ in range(_SECONDS_TO_START * 4):
-        if stop.wait(0.25):
-            raise _StoppedError
-        if not child.is_alive():
-            break
-        if is_ready():
-            return
-    raise MonitorError(failure)
 
 
 def _occasions(monitor: Monitor) -> str:

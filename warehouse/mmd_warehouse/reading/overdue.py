@@ -1,12 +1,11 @@
 """The windows that a run should have checked by now."""
 
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
-from cronsim import CronSim
 from duckdb import DuckDBPyConnection
 
 from mmd_core.config.monitors import Monitor
+from mmd_core.config.schedules import read_schedule
 from mmd_core.sources.time.windows import Calendar, from_micros, to_micros
 
 _ATTEMPTED = """
@@ -42,7 +41,4 @@ def _last_chance(monitor: Monitor, now: datetime) -> datetime | None:
     """The latest moment at which a run was expected."""
     if monitor.schedule is None:
         return now
-    # CronSim starts strictly before the whole second that it is given.
-    start = (now + timedelta(seconds=1)).astimezone(ZoneInfo(monitor.timezone))
-    tick = next(CronSim(monitor.schedule, start, reverse=True), None)
-    return tick and tick.astimezone(UTC)
+    return read_schedule(monitor.schedule).last_tick(monitor.timezone, now)

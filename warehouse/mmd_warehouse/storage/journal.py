@@ -5,7 +5,6 @@ import json
 import time
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -36,12 +35,18 @@ class Entry:
         try:
             with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
                 schema.refuse_newer(self.path, *json.loads(archive.comment))
-                return {
+                tables = {
                     name: pa.ipc.open_stream(archive.read(name)).read_all() for name in archive.namelist()
                 }
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+                # The list of members has no checksum, and a wrong length in it hides the later ones.
+                if any(member.comment or member.extra for member in archive.infolist()) or not tables:
+                    raise zipfile.BadZipFile
+                return tables
+        except WarehouseError:
+            raise
+        except Exception:  # Damaged headers make zipfile raise errors of nearly every kind.
             raise WarehouseError(
-                f"The journal entry {self.path} is damaged ({error}). Move it out of that folder; "
+                f"The journal entry {self.path} is damaged. Move it out of that folder; "
                 "a run over the same days then checks its windows again."
             ) from None
 
