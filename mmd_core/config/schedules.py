@@ -49,7 +49,7 @@ class _Field:
         start, end, step = parts.groups()
         first = self.number(start) if start else self.low
         last = self.high if end == "l" or (not end and (step or not start)) else self.number(end or start)
-        first = 0 if self is _WEEKDAY and first == 7 else first
+        first = 0 if self is _WEEKDAY and first == 7 and (end or step) else first
         if (end or step) and first == last:
             raise ValueError(f"Prefect would take {term.upper()} for every {self.title}; write {first}")
         if step and first > last:
