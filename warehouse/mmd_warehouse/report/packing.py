@@ -14,7 +14,7 @@ from mmd_core.sources.time.windows import Calendar
 from mmd_warehouse.reading.records import Record, fetch
 from mmd_warehouse.reading.status import MonitorStatus
 from mmd_warehouse.report.details import choose_checks, read_details
-from mmd_warehouse.report.timeline import read_timelines
+from mmd_warehouse.report.timeline import keep_latest, read_timelines
 
 MOST_WINDOWS = 9000  # A year of hours.
 MOST_DETAILS = 400
@@ -25,6 +25,8 @@ _BYTES_PER_DETAIL = 3000
 _URGENT_WEIGHT = 3
 _LONGEST_TEXT = 2000
 _DIGITS = 5
+# Values of the data, which may differ only in their last digits.
+_IN_FULL = ("median_reference", "median_current")
 
 _COUNTS = "SELECT monitor, window_size, count(*) AS n FROM checks GROUP BY ALL"
 
@@ -112,11 +114,7 @@ def _pack(content: Record, most_bytes: int) -> str:
         if len(details) > 1:
             content["details"] = dict(list(details.items())[: max(1, int(len(details) * shrink))])
         else:
-            kept = max(1, int(len(windows) * shrink))
-            content["windows"], content["incidents"] = windows[-kept:], content["incidents"][:kept]
-            for row in content["heat"]:
-                row["percents"] = row["percents"][:kept]
-                row["alerts"] = [age for age in row["alerts"] if age < kept]
+            keep_latest(content, max(1, int(len(windows) * shrink)))
 
 
 def _compact(value: Any) -> Any:
@@ -131,7 +129,7 @@ def _compact(value: Any) -> Any:
         case date():
             return value.isoformat()
         case dict():
-            return {key: _compact(item) for key, item in value.items()}
+            return {key: item if key in _IN_FULL else _compact(item) for key, item in value.items()}
         case list():
             return [_compact(item) for item in value]
     return value

@@ -12,11 +12,8 @@ from mmd_warehouse.reading.records import Record, fetch, grouped
 
 MOST_HEAT_FEATURES = 50
 MOST_INCIDENTS = 200
+MOST_PERFORMANCE_SEGMENTS = 6
 _HALF_HOUR_MS = 1_800_000
-
-# What the page needs to head a check, be it a window's standing result or another revision.
-BRIEF = """check_id, revision, status, alert, alert_reasons, message, mmd2, p_value, usual_mmd2,
-    alert_threshold, rows_current"""
 
 _WITH_SHOWN = """
 WITH wanted AS (SELECT unnest($wanted, recursive := true)), shown AS (
@@ -26,7 +23,8 @@ WITH wanted AS (SELECT unnest($wanted, recursive := true)), shown AS (
 
 _WINDOWS = f"""{_WITH_SHOWN}
 SELECT monitor, window_label AS label, window_date AS date, epoch_us(window_start) AS start,
-    epoch_us(window_end) AS end, {BRIEF}, kernel_id
+    epoch_us(window_end) AS end, check_id, revision, status, alert, alert_reasons, message, mmd2, p_value,
+    usual_mmd2, alert_threshold, rows_current, kernel_id
 FROM shown LEFT JOIN (
     SELECT check_id, any_value(kernel_id) AS kernel_id FROM estimates
     WHERE role = 'trend' AND segment IS NULL AND feature IS NULL GROUP BY check_id
@@ -74,6 +72,21 @@ SELECT monitor, feature, count(*) OVER (PARTITION BY monitor) AS total,
 FROM cells GROUP BY monitor, feature QUALIFY place <= {MOST_HEAT_FEATURES} ORDER BY place
 """
 
+# All rows, and the segments in which the model dropped most often.
+_PERFORMANCE = f"""{_WITH_SHOWN}, series AS (
+    SELECT monitor, segment, metric, list({{
+        age: age - 1, estimated: estimated, lower: lower, upper: upper, realised: realised, usual: usual,
+        n_labelled: n_labelled, n_scored: n_scored, dropped: dropped, trusted: trusted
+    }} ORDER BY age DESC) AS points,
+        sum(count(*) FILTER (WHERE dropped)) OVER (PARTITION BY monitor, segment) AS n_drops
+    FROM shown JOIN performance_history USING (check_id) GROUP BY monitor, segment, metric
+)
+SELECT monitor, segment, metric, points FROM series WHERE segment IS NULL OR n_drops > 0
+QUALIFY dense_rank() OVER (PARTITION BY monitor ORDER BY segment IS NOT NULL, n_drops DESC, segment)
+    <= 1 + {MOST_PERFORMANCE_SEGMENTS}
+ORDER BY segment NULLS FIRST, metric
+"""
+
 
 def read_timelines(
     connection: DuckDBPyConnection, calendars: dict[str, Calendar], most_windows: dict[str, int]
@@ -83,8 +96,9 @@ def read_timelines(
         {"monitor": name, "window_size": calendar.size, "most": most_windows[name]}
         for name, calendar in calendars.items()
     ]
-    windows, aggregates, heat = (
-        grouped(fetch(connection, sql, wanted=wanted), "monitor") for sql in (_WINDOWS, _AGGREGATES, _HEAT)
+    windows, aggregates, heat, performance = (
+        grouped(fetch(connection, sql, wanted=wanted), "monitor")
+        for sql in (_WINDOWS, _AGGREGATES, _HEAT, _PERFORMANCE)
     )
     incidents = grouped(fetch(connection, _INCIDENTS), "monitor")
     return {
@@ -93,9 +107,21 @@ def read_timelines(
             "aggregates": aggregates[name],
             "incidents": [_incident(incident, calendar) for incident in incidents[name]],
             "heat": [_heat_row(row, len(windows[name])) for row in heat[name]],
+            "performance": performance[name],
         }
         for name, calendar in calendars.items()
     }
+
+
+def keep_latest(timeline: Record, n_windows: int) -> None:
+    """Drops all but the latest windows. What is drawn along them is counted from the latest, and so holds."""
+    timeline["windows"] = timeline["windows"][-n_windows:]
+    timeline["incidents"] = timeline["incidents"][:n_windows]
+    for row in timeline["heat"]:
+        row["percents"] = row["percents"][:n_windows]
+        row["alerts"] = [age for age in row["alerts"] if age < n_windows]
+    for series in timeline["performance"]:
+        series["points"] = [point for point in series["points"] if point["age"] < n_windows]
 
 
 def _on_the_axis(windows: list[Record], calendar: Calendar) -> list[Record]:
@@ -123,7 +149,6 @@ def _incident(incident: Record, calendar: Calendar) -> Record:
 
 
 def _heat_row(row: Record, n_windows: int) -> Record:
-    """Cells and alerts are counted from the latest window, so they hold when older windows are dropped."""
     cells = dict(zip(row["ages"], row["percents"], strict=True))
     return {
         "feature": row["feature"],

@@ -13,7 +13,7 @@ function describeEstimate(estimate) {
 }
 
 function describeSide(detail, side, rows) {
-  const [test] = detail.tests;
+  const test = detail.tests.at(-1);
   const fingerprint = detail[`${side}_fingerprint`];
   return present(rows) && [
     counted(rows, "row"),
@@ -31,7 +31,7 @@ function describeNotification(notice) {
 }
 
 function auditPart(monitor, entry, detail) {
-  const [test] = detail.tests;
+  const test = detail.tests.at(-1);
   const versions = Object.entries(JSON.parse(detail.versions ?? "{}")).map((pair) => pair.join(" ")).join(", ");
   return [
     element("h3", "Audit trail"),
@@ -51,7 +51,7 @@ function auditPart(monitor, entry, detail) {
       ["Notifications", detail.notifications.length && detail.notifications.map(describeNotification)],
       ["Reference", describeSide(detail, "reference", detail.rows_reference)],
       ["Current", describeSide(detail, "current", entry.rows_current)],
-      ...detail.estimates.map((estimate) => [estimate.role === "test" ? "Test estimate" : "Trend estimate", describeEstimate(estimate)]),
+      ...(test?.estimates ?? []).map((estimate) => [estimate.role === "test" ? "Test estimate" : "Trend estimate", describeEstimate(estimate)]),
       ["Permutations", test?.scheme && `${whole(test.permutations)}, moving ${words(test.scheme)} in ${whole(test.bins_reference)} ` +
         `reference and ${whole(test.bins_current)} current bins; ${test.selection} selection; seed ${test.seed}`],
       ["Assumption", test?.assumption],

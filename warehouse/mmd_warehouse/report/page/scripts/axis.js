@@ -35,10 +35,17 @@ function groupWindows(windows, joins) {
 
 const runsOf = (windows) => groupWindows(windows, (group, entry) => group.to === entry.from);
 
+/** A trace that tints spans of time over a chart's whole height. */
+const strips = (axis, spans, color) => ({
+  type: "bar", yaxis: "y2", marker: { color, line: { width: 0 } }, opacity: 0.6,
+  x: spans.map((span) => axis.edge((span.from + span.to) / 2)), y: spans.map(() => 1), width: spans.map((span) => span.to - span.from),
+});
+
 function timeLayout(axis, height) {
   const { windows } = axis;
   return {
     height, margin: { l: pixels("gutter"), r: pixels("margin"), t: 6, b: 38, autoexpand: false },
+    barmode: "overlay", yaxis2: { overlaying: "y", range: [0, 1], visible: false },
     xaxis: {
       type: "date", showgrid: false, ticks: "outside", tickangle: 0, range: [axis.edge(axis.from), axis.edge(axis.to)],
       // Left alone, a short axis gets ticks between its windows.

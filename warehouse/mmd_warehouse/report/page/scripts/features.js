@@ -1,67 +1,47 @@
-// The chosen window's features and segments.
+// A card for each feature: its values in the reference beside those in the window.
 
-/** Reference against current, as text and boxes, so that a long label wraps and none is cut. */
-function shareBars(labels, reference, current) {
-  const largest = Math.max(...reference, ...current) || 1;
-  const bar = (share) => styled(element("i"), { width: share ? `max(1px, ${(100 * share) / largest}%)` : 0 });
-  return element("div.shares", labels.map((label, place) => [
-    element("span.label", label),
-    element("span", bar(reference[place]), bar(current[place])),
-    element("span.moved", `${percent(reference[place])} → ${percent(current[place])}`),
-  ]));
+/** The first window of the unbroken run in which the feature has alerted. */
+function alertingSince(monitor, entry, feature) {
+  const ages = new Set(monitor.heat.find((row) => row.feature === feature)?.alerts);
+  let first = monitor.windows[entry.index];
+  while (first.index && ages.has(ageOf(monitor, first) + 1)) first = monitor.windows[first.index - 1];
+  return first.index < entry.index ? ["Alerting since ", windowLink(monitor, first.label)] : null;
 }
 
-const histogram = (feature) => shareBars(feature.histogram_labels.map((label) => named(label.replace(/^values (in )?/, ""))),
-  feature.histogram_reference, feature.histogram_current);
+function harmInWords({ harm, harm_metric: metric }) {
+  const rises = harm > 0 === higherIsWorse(metric);
+  return harm ? `Expected to ${rises ? "raise" : "lower"} ${metricName(metric)} by ${number(Math.abs(harm), 2)}` : null;
+}
 
-function featureCard(feature) {
-  const moved = (prefix, format) => `${format(feature[`${prefix}_reference`])} → ${format(feature[`${prefix}_current`])}`;
-  const nullsNamed = feature.drifted && [feature.gained, feature.lost].includes("nulls");
+function featureCard(feature, since) {
   const lines = [
-    feature.drifted && present(feature.gained) && `Gained most: ${feature.gained} (${moved("gained_share", percent)})`,
-    feature.drifted && present(feature.lost) && `Lost most: ${feature.lost} (${moved("lost_share", percent)})`,
-    !nullsNamed && (feature.null_rate_reference || feature.null_rate_current) && `Nulls ${moved("null_rate", percent)}`,
+    since,
+    feature.drifted && harmInWords(feature),
     present(feature.median_reference ?? feature.median_current) &&
-      `Median${feature.kind === "embedding" ? " length" : ""} ${moved("median", (value) => number(value, 5))}`,
-    feature.new_categories?.length && `New: ${feature.new_categories.map((name) => shorten(name, 60)).join(", ")}`,
-    `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}`,
-    `Adjusted p ${number(feature.p_adjusted)}`,
+      `Median${feature.kind === "embedding" ? " length" : ""} ${apart(feature.median_reference, feature.median_current)}`,
+    `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}, adjusted p ${number(feature.p_adjusted)}`,
   ];
   return element(feature.alert ? "div.card.feature.alerting" : "div.card.feature",
     element("div.bar", element("h4", named(feature.feature)),
       badge({ alert: feature.alert, status: feature.drifted ? "drift" : "no_drift_detected" })),
-    element("p", feature.change),
+    present(feature.segment) && element("p.where", where(feature.segment)),
+    element("p.message", feature.change),
     feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),
-    feature.histogram_labels?.length && histogram(feature),
-    shown(lines).map((line) => element("div.quiet", line)));
+    feature.histogram_labels?.length &&
+      shareBars(feature.histogram_labels.map(named), feature.histogram_reference, feature.histogram_current),
+    lines.map((line) => line && element("div.quiet", line)));
 }
 
-function featuresPart({ features }) {
-  if (!features.length) return null;
-  const { total, n_alerting: alerting } = features[0];
-  const extent = total > features.length ? `the top ${features.length} of ${total}` : "most changed first";
-  return [
-    element("h3", "Features ", element("span.quiet", `over all rows: ${extent}; ${alerting || "none"} alerting`)),
-    element("p.quiet.key",
-      element("span", element("i.reference"), "Share of reference rows"),
-      element("span", element("i.current"), "Share of current rows")),
-    element("div.cards", features.map(featureCard)),
-    features.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
-    leftOut(features, "more feature", "feature_drift"),
+/** Beside an alert the features that had no part in it are folded away. */
+function otherFeaturesPart(entry, { features }) {
+  const others = features.filter((feature) => !feature.alert);
+  if (!others.length) return null;
+  const extent = `the ${others.length} most changed of ${features[0].n_features}, over all rows`;
+  const content = [
+    sharesKey(), element("div.cards", others.map((feature) => featureCard(feature))),
+    others.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
   ];
-}
-
-function segmentsPart({ segments }) {
-  if (!segments.length) return null;
-  const change = (segment) =>
-    segment.reason ?? (present(segment.feature) && shown([segment.feature, segment.change]).join(": "));
-  return [
-    element("h3", "Segments"),
-    table(["Segment", "Result", "Rows", "MMD²", "Threshold", "Adjusted p", "Main change"], segments.map((segment) => [
-      element("b", segment.segment), badge(segment), whole(segment.rows_current), number(segment.mmd2),
-      number(segment.alert_threshold), number(segment.p_adjusted), change(segment),
-    ])),
-    segments.some((segment) => segment.mmd2 < 0) && element("p.quiet", NEGATIVE),
-    leftOut(segments, "more segment", "permutation_tests"),
-  ];
+  return entry.alert
+    ? element("details", element("summary", "Features that did not alert over all rows"), content)
+    : [element("h3", "Features ", element("span.quiet", extent)), content];
 }

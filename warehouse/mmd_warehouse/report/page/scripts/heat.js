@@ -4,7 +4,7 @@ const LEAST_CELL_WIDTH = 7;
 const LEAST_MARK_WIDTH = 3;
 
 function heatLane(monitor, axis, cells, row) {
-  const age = (entry) => monitor.windows.length - 1 - entry.index;
+  const age = (entry) => ageOf(monitor, entry);
   const alertAges = new Set(row.alerts);
   const alerts = axis.windows.filter((entry) => alertAges.has(age(entry)));
   const shades = cells.map((cell) => {

@@ -7,6 +7,9 @@ async function unpack(pack) {
   return monitor;
 }
 
+/** What is drawn along the windows is stored by age: 0 for the latest. */
+const ageOf = (monitor, entry) => monitor.windows.length - 1 - entry.index;
+
 function omissions(monitor) {
   const older = monitor.n_windows - monitor.windows.length;
   const brief = monitor.windows.filter((entry) => !monitor.details[entry.check_id]).length;
@@ -27,6 +30,7 @@ function openMonitor(monitor) {
   byId("omissions").textContent = omissions(monitor);
   byId("window-choice").replaceChildren(...windows.map((entry) =>
     new Option(entry.alert || !tested(entry) ? `${entry.label} · ${verdict(entry)}` : entry.label, entry.label)).reverse());
+  listSeries(monitor);
   byId("monitor").hidden = byId("window").hidden = false;
 }
 
@@ -34,5 +38,5 @@ function drawTimeline(monitor, axis) {
   showRange(monitor);
   drawMarks(monitor, axis);
   drawHeat(monitor, axis);
-  return drawTrend(monitor, axis);
+  return Promise.all([drawTrend(monitor, axis), drawPerformance(monitor, axis)]);
 }

@@ -46,7 +46,7 @@ async function show({ reveal = false } = {}) {
 
   const looks = [byId("window").clientWidth, dark.matches];
   const axis = timeAxis(current, range.first, range.last);
-  if (changed("timeline", range, looks)) await drawTimeline(current, axis);
+  if (changed("timeline", range, byId("series").value, looks)) await drawTimeline(current, axis);
   markSelection(axis, standing);
   if (changed("window", entry.check_id, looks)) await drawWindow(current, standing, entry);
   if (reveal && location.hash) bringIntoView(byId(misled ? "notice" : found ? "window" : "monitor"));
@@ -70,6 +70,7 @@ function start() {
   dark.addEventListener("change", () => update());
   for (const id of ["earlier", "later", "earlier-alert", "later-alert"]) byId(id).onclick = () => go(neighbours()[id]);
   byId("window-choice").onchange = ({ target }) => go(current.windows.find((entry) => entry.label === target.value));
+  byId("series").onchange = () => update();
   listenToZoom();
   listenToFind();
   update({ reveal: true });

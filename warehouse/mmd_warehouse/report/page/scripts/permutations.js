@@ -1,4 +1,4 @@
-// The chosen window's permutation test and the aggregates that it is part of.
+// The chosen window's permutation test, on the rows that alerted.
 
 function permutationChart(counts, quantiles, threshold, observed, alpha, title) {
   const [least, greatest] = [quantiles[0], quantiles.at(-1)];
@@ -31,13 +31,13 @@ function permutationChart(counts, quantiles, threshold, observed, alpha, title) 
 function testPart(detail) {
   const [test] = detail.tests;
   if (!test?.statistic_histogram?.length) return null;
-  const estimate = detail.estimates.find(({ role }) => role === "test");
+  const estimate = test.estimates.find(({ role }) => role === "test");
   const least = test.p_value * (test.permutations + 1) < 1.5 ? ", the smallest possible with that many" : "";
   return [
     element("h3", "Could chance explain it?"),
     element("p", `Grey shows ${counted(test.permutations, "random relabelling")} of the reference and current rows. `,
-      `Over all rows, p = ${number(test.p_value)}${least}. `,
-      detail.segments.length && `Allowing for the segments, it is ${number(test.p_adjusted)}. `,
+      where(test.segment), `, p = ${number(test.p_value)}${least}. `,
+      detail.segments.length && `Allowing for every segment tested, it is ${number(test.p_adjusted)}. `,
       "A small p speaks against sampling noise; it does not say that the difference is unusual."),
     element("div.cards.wide",
       element("div.card.permutations", element("h4", "The evidence behind the p-value"),
@@ -50,18 +50,5 @@ function testPart(detail) {
         element("p.quiet",
           Math.min(test.null_quantiles[0], estimate.mmd2) < 0 && "Unbiased MMD² is often negative when little differs. ",
           "Rows outside the permuted bins keep their labels, so a real difference also shifts the grey away from zero."))),
-  ];
-}
-
-function aggregatesPart(monitor, entry, detail) {
-  const aggregates = [
-    ...monitor.aggregates.filter((aggregate) => holds(aggregate, entry)).reverse().map((aggregate) =>
-      ({ ...aggregate, name: `The ${aggregate.scope} from ${aggregate.period_start}` })),
-    ...detail.segment_aggregates.map((aggregate) => ({ ...aggregate, name: `Segments by ${aggregate.segment_column}` })),
-  ];
-  return aggregates.length && [
-    element("h3", "Aggregates ", element("span.quiet", "weighted means of estimates, negative ones included")),
-    table(["Over", "MMD²", "Estimates", "Negative", "Weighting"], aggregates.map((aggregate) =>
-      [aggregate.name, number(aggregate.mmd2), whole(aggregate.n_parts), whole(aggregate.n_negative), aggregate.weighting])),
   ];
 }

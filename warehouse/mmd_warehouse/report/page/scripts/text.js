@@ -34,3 +34,11 @@ function verdict(result) {
 
 const NEGATIVE = "A negative estimate is not an error: unbiased MMD² scatters around zero when two samples " +
   "are alike. It does not prove them equal, and it counts in aggregates as it is.";
+
+/** A change of value, with as many digits as it takes for the two to differ. */
+function apart(before, now) {
+  let digits = 4;
+  while (digits < 17 && before !== now && number(before, digits) === number(now, digits)) digits += 1;
+  const inFull = (value) => (Number.isSafeInteger(value) ? whole(value).replace("-", "−") : number(value, digits));
+  return `${inFull(before)} → ${inFull(now)}`;
+}

@@ -28,10 +28,6 @@ function aggregateTrace(monitor, axis, scope, line) {
 function trendTraces(monitor, axis, refitted) {
   const { windows, edge } = axis;
   const points = (chosen, y) => ({ x: chosen.map((entry) => iso(entry.from)), y: chosen.map(y) });
-  const strips = (spans, color) => ({
-    type: "bar", yaxis: "y2", marker: { color, line: { width: 0 } },
-    x: spans.map((span) => edge((span.from + span.to) / 2)), y: spans.map(() => 1), width: spans.map((span) => span.to - span.from),
-  });
   const gapBefore = (entry) => entry !== windows[0] && entry.after_gap && { from: monitor.windows[entry.index - 1].to, to: entry.from };
   const withGaps = shown(windows.map((entry) => [gapBefore(entry), entry]));
   const broken = withGaps.flatMap((entry) => (refitted.has(entry) ? [{ from: entry.from }, entry] : [entry]));
@@ -48,8 +44,8 @@ function trendTraces(monitor, axis, refitted) {
       mode: "markers", marker: { color: colour("alert"), size: 11, symbol: "diamond" }, cliponaxis: false },
     { name: "Alert, no estimate", ...points(untested.filter((entry) => entry.alert), () => 0.94), yaxis: "y2",
       mode: "markers", marker: { color: colour("alert"), size: 10, symbol: "x" } },
-    { name: "No estimate", ...strips(runsOf(untested), colour("doubt-ground")) },
-    { name: "Not checked", ...strips(shown(windows.map(gapBefore)), colour("line")) },
+    { name: "No estimate", ...strips(axis, runsOf(untested), colour("doubt-ground")) },
+    { name: "Not checked", ...strips(axis, shown(windows.map(gapBefore)), colour("line")) },
   ].filter((trace) => trace.x.length);
 }
 
@@ -68,9 +64,8 @@ function drawTrend(monitor, axis) {
     estimated.some((entry) => entry.mmd2 < 0) && NEGATIVE,
   ]).join(" ");
   return draw(byId("trend"), traces, {
-    ...timeLayout(axis, 220), barmode: "overlay",
+    ...timeLayout(axis, 220),
     yaxis: { rangemode: "tozero", zeroline: true, zerolinecolor: colour("ink"), ticklabelstandoff: 4, visible: estimated.length > 0 },
-    yaxis2: { overlaying: "y", range: [0, 1], visible: false },
     shapes: [...refitted].map((entry) => upright(axis.edge(entry.from), { color: colour("ink"), width: 1, dash: "dash" })),
   });
 }
