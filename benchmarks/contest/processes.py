@@ -44,8 +44,11 @@ class Stopped(Exception):
 def interpreter(name: str) -> Path:
     """The contender's Python. Each peer gets its own environment, as they need different NumPy releases."""
     requirements = CONTENDERS[name].requirements
-    if not requirements:
-        return Path(sys.executable)
+    return environment(requirements) if requirements else Path(sys.executable)
+
+
+def environment(requirements: tuple[str, ...]) -> Path:
+    """A Python that has these packages, installed on first use."""
     folder = ENVIRONMENTS / requirements[0].partition("==")[0]
     python, installed = folder / "bin" / "python", folder / "installed.txt"
     if not installed.exists() or installed.read_text().split() != list(requirements):

@@ -1,0 +1,1 @@
+"""The parts of the study in model_performance.py."""

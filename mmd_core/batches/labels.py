@@ -1,0 +1,144 @@
+"""Labels kept in a second source, looked up by key in bounded memory however many there are."""
+
+import tempfile
+import weakref
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mmd_core.batches.outcomes import outcomes
+from mmd_core.caching.cache import Cache, cache_key
+from mmd_core.config.model import ModelSettings
+from mmd_core.config.options import CsvOptions
+from mmd_core.errors import DataError, MonitorError, TransientError, listing, suggest
+from mmd_core.sources.reading import Part, list_parts, read_part
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.hashing import mix
+
+# 32 MB of keys and labels are sorted, or searched, at a time.
+SHARD_ROWS = 2_000_000
+# For a source that cannot say how many rows it has.
+_UNCOUNTED_SHARDS = 32
+
+
+@dataclass(frozen=True)
+class Joined:
+    labels: Array
+    words: dict[float, str]
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelJoin:
+    """Small enough to send to a worker. Each process indexes the labels once a run, if it needs them."""
+
+    settings: ModelSettings
+    csv: CsvOptions
+    parts: tuple[Part, ...]
+    cache: Cache
+
+    def labels_of(self, frame: pl.DataFrame) -> Joined:
+        settings, nothing = self.settings, np.full(frame.height, np.nan)
+        if absent := [key for key in settings.keys if key not in frame.columns]:
+            # A training set may hold its own labels, and no key.
+            problem = f"The source has no column {absent[0]!r} to join the labels on. Correct `labels.on`."
+            return Joined(nothing, {}, None if settings.label in frame.columns else problem)
+        key = cache_key("labels", settings, self.csv)
+        index = self.cache.fetch(key, self._index, on_disk=False)
+        if isinstance(index, str):
+            return Joined(nothing, {}, f"The labels cannot be read. {index}")
+        labels, has_duplicates = index.find(_key_hashes(frame, settings.keys))
+        problem = (
+            f"The labels have duplicate keys: more than one {settings.label!r} for the same "
+            f"{listing(map(repr, settings.keys))}. Keep one row for each, or add a column to `labels.on`."
+        )
+        return Joined(labels, index.words, problem if has_duplicates else None)
+
+    def _index(self) -> "_Index | str":
+        columns = [*self.settings.keys, self.settings.label]
+        counts = [part.rows for part in self.parts]
+        index = _Index(_UNCOUNTED_SHARDS if None in counts else 1 + sum(filter(None, counts)) // SHARD_ROWS)
+        try:
+            for part in (part for part in self.parts if part.rows != 0):
+                if not part.error and (absent := [name for name in columns if name not in part.schema]):
+                    raise DataError(
+                        f"{part.name} has no column {absent[0]!r}. {suggest(absent[0], part.schema)}"
+                    )
+                for frame in read_part(part, columns):
+                    index.add(_key_hashes(frame, self.settings.keys), *outcomes(frame, columns[-1], self.csv))
+        except DataError as error:
+            return str(error)
+        index.sort()
+        return index
+
+
+def label_join(settings: ModelSettings | None, csv: CsvOptions, cache: Cache) -> LabelJoin | None:
+    """A source that cannot be listed is one broken part, so that the drift check goes on without it."""
+    if settings is None or settings.labels is None:
+        return None
+    try:
+        parts = list_parts(settings.labels.source, None, csv, settings.keys, [settings.label], cache)
+    except TransientError:
+        raise
+    except MonitorError as error:
+        parts = (Part("labels", error=str(error)),)
+    return LabelJoin(settings, csv, parts, cache)
+
+
+class _Index:
+    """Keys are dealt to nameless temporary files, so that even a killed run leaves nothing behind."""
+
+    def __init__(self, shards: int) -> None:
+        opened = ExitStack()
+        weakref.finalize(self, opened.close)
+        self._files = [opened.enter_context(tempfile.TemporaryFile()) for _ in range(shards)]  # noqa: SIM115
+        self._sizes = [0] * shards
+        self.words: dict[float, str] = {}
+
+    def add(self, keys: Array, labels: Array, words: dict[float, str]) -> None:
+        self.words |= words
+        pairs = np.column_stack([keys, labels.view(np.uint64)])[(keys != 0) & ~np.isnan(labels)]
+        shards = pairs[:, 0] % len(self._files)
+        for shard, file in enumerate(self._files):
+            self._sizes[shard] += file.write(pairs[shards == shard].tobytes()) // 16
+
+    def sort(self) -> None:
+        """Each file becomes its keys in order, followed by their labels."""
+        for file in self._files:
+            file.seek(0)
+            pairs = np.frombuffer(file.read(), np.uint64).reshape(-1, 2)
+            file.seek(0)
+            file.write(pairs[np.argsort(pairs[:, 0])].T.tobytes())
+            file.flush()
+
+    def find(self, keys: Array) -> tuple[Array, bool]:
+        """Each key's label, and whether any key has several. Such a key gets none."""
+        labels, has_duplicates = np.full(len(keys), np.nan), False
+        order = np.argsort(keys)
+        shards = keys[order] % len(self._files)
+        for shard, (file, size) in enumerate(zip(self._files, self._sizes, strict=True)):
+            if size and len(rows := order[shards == shard]):
+                known, values = np.memmap(file, np.uint64, "r", shape=(2, size))
+                first, end = (np.searchsorted(known, keys[rows], side) for side in ("left", "right"))
+                labels[rows[end - first == 1]] = values[first[end - first == 1]].view(np.float64)
+                has_duplicates |= bool((end - first > 1).any())
+        return labels, has_duplicates
+
+
+def _key_hashes(frame: pl.DataFrame, names: tuple[str, ...]) -> Array:
+    """7, 7.0 and " 7" are one key, and a key with a missing part is 0. They are never stored."""
+    hashes, complete = np.zeros(frame.height, np.uint64), np.ones(frame.height, bool)
+    for column in (frame.get_column(name).alias("") for name in names):
+        if column.dtype.is_float() or column.dtype.is_decimal():
+            text = column.cast(pl.String).str.replace(r"\.0*$", "").replace("NaN", None)
+        elif isinstance(column.dtype, pl.Datetime):
+            text = column.dt.epoch("us").cast(pl.String)
+        elif column.dtype == pl.Binary:
+            text = column.bin.encode("hex")
+        else:
+            text = column.cast(pl.String).str.strip_chars()
+        hashes = mix(hashes, text.hash().to_numpy())
+        complete &= (text != "").fill_null(False).to_numpy()
+    return np.where(complete, hashes, np.uint64(0))

@@ -1,0 +1,60 @@
+"""The keys of [monitor.model]: where a model's outputs and labels are, and what alerts."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from mmd_core.config.monitors import AnyCase, LocatedSource, Names, parse_duration
+from mmd_core.config.options import Section
+
+Metric = Literal["accuracy", "precision", "recall", "f1", "roc_auc", "mae", "rmse"]
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+class LabelSource(Section):
+    source: LocatedSource
+    on: Names = Field(min_length=1)
+
+
+class ModelSettings(Section):
+    score: str | tuple[str, ...] | dict[str, str] | None = None
+    prediction: str | None = None
+    label: str
+    labels: LabelSource | None = None
+    delay: Annotated[timedelta, BeforeValidator(parse_duration)] | None = None
+    task: Annotated[Literal["classification", "regression"] | None, AnyCase] = None
+    positive: Annotated[str | None, BeforeValidator(_as_text)] = None
+    metrics: tuple[Annotated[Metric, AnyCase], ...] | None = None
+    only_harmful_drift: bool = False
+
+    @property
+    def score_columns(self) -> tuple[str, ...]:
+        if isinstance(self.score, dict):
+            return tuple(self.score.values())
+        return (self.score,) if isinstance(self.score, str) else self.score or ()
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The columns that the model wrote."""
+        return (*self.score_columns, *filter(None, [self.prediction]))
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.labels.on if self.labels else ()
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if not self.outputs:
+            raise ValueError("set `score`, `prediction` or both, to the columns that the model wrote")
+        columns = (*self.outputs, self.label, *self.keys)
+        if len(set(columns)) < len(columns):
+            raise ValueError("`score`, `prediction`, `label` and `labels.on` must name different columns")
+        if self.task == "regression" and self.score:
+            raise ValueError("a regression has a `prediction` and no `score`")
+        if isinstance(self.score, dict) and len(self.score) < 2:
+            raise ValueError('name a column for every class, or write score = "COLUMN" and set `positive`')
+        return self
