@@ -51,4 +51,19 @@ class DuckDBSource(Section):
     query: str | None = None
 
 
-Source = str | DuckDBSource
+class PostgresSource(Section):
+    """`postgres` names the environment variable that holds the URL."""
+
+    postgres: str
+    table: str | None = None
+    query: str | None = None
+
+
+class IcebergSource(Section):
+    """A table's name in `catalog` or, without one, its folder or metadata file."""
+
+    iceberg: str
+    catalog: str | None = None
+
+
+Source = str | DuckDBSource | PostgresSource | IcebergSource

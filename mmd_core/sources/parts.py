@@ -107,4 +107,3 @@ class ListingOptions:
     as_text: tuple[str, ...]
     spellings: tuple[str, ...]
     cache: Cache
-    version: str | None

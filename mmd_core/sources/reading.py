@@ -6,11 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from mmd_core.caching.cache import Cache
-from mmd_core.config.options import CsvOptions, DuckDBSource, Source, TimeOptions
+from mmd_core.config.options import CsvOptions, DuckDBSource, PostgresSource, Source, TimeOptions
 from mmd_core.errors import DataError
-from mmd_core.sources.database import database_part
+from mmd_core.sources.databases.duckdb_file import list_duckdb
+from mmd_core.sources.databases.postgres import list_postgres
 from mmd_core.sources.files.file_parts import list_folder
 from mmd_core.sources.frames import flatten, side_by_side, stack
+from mmd_core.sources.lakes.finding import find_lake_table
+from mmd_core.sources.lakes.snapshots import list_snapshot
 from mmd_core.sources.parts import TIME, Listing, ListingOptions, Part, Span, within
 from mmd_core.sources.time.bounds import exact_bounds
 
@@ -41,10 +44,14 @@ def list_source(
     CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
     take the letter case of those names, of `spellings`, or else of the first file.
     """
-    options = ListingOptions(time, csv, tuple(sorted(as_text)), tuple(spellings), cache or Cache(), version)
+    options = ListingOptions(time, csv, tuple(sorted(as_text)), tuple(spellings), cache or Cache())
     if isinstance(source, DuckDBSource):
-        return Listing((database_part(source, time),))
-    return list_folder(source, options)
+        return list_duckdb(source, options)
+    if isinstance(source, PostgresSource):
+        return list_postgres(source, options)
+    if table := find_lake_table(source):
+        return list_snapshot(table.snapshot(version), options, table.pattern)
+    return list_folder(str(source), options)
 
 
 def list_parts(
@@ -105,11 +112,13 @@ def time_range(parts: Iterable[Part]) -> tuple[int, int] | None:
 
 
 def read_table(
-    path: str | Path, csv: CsvOptions, as_text: Collection[str] = (), spellings: Sequence[str] = ()
+    source: Source | Path, csv: CsvOptions, as_text: Collection[str] = (), spellings: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """All of a file, folder or glob as one flat frame, with the files' types widened to fit each other."""
+    """All of a source as one flat frame, with the files' types widened to fit each other."""
     named = []
-    for part in list_parts(str(path), None, csv, as_text, spellings):
+    for part in list_parts(
+        str(source) if isinstance(source, Path) else source, None, csv, as_text, spellings
+    ):
         chunks = list(read_part(part, list(part.schema)))
         named.append((part.name, pl.concat(chunks) if chunks else pl.DataFrame(schema=part.schema)))
     return stack(named)

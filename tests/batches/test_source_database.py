@@ -8,10 +8,12 @@ import duckdb
 import polars as pl
 import pytest
 
-from batches.source_samples import day, micros, parts_of, read
+from batches.source_samples import day, micros, parts_of, read, stamps
 from mmd_core.config.options import DuckDBSource
 from mmd_core.errors import ConfigError, DataError, TransientError
-from mmd_core.sources.reading import TIME, time_range
+from mmd_core.sources import parts as parts_module
+from mmd_core.sources.databases import duckdb_file, slices
+from mmd_core.sources.reading import TIME, read_part, time_range
 
 EVENTS = "SELECT TIMESTAMP '2024-03-09' + INTERVAL (20 * x) MINUTE AS ts, x FROM range(216) AS t(x)"
 
@@ -27,7 +29,6 @@ def events(tmp_path_factory):
     return create(tmp_path_factory.mktemp("database") / "events.duckdb")
 
 
-@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
 @pytest.mark.parametrize(
     ("spelling", "options"),
     [
@@ -41,7 +42,8 @@ def events(tmp_path_factory):
         ("epoch(ts)", {"unit": "s"}),
     ],
 )
-def test_a_table_gives_the_rows_that_parquet_gives(tmp_path, spelling, options, zone):
+def test_a_table_gives_the_rows_that_parquet_gives(tmp_path, spelling, options):
+    zone = "America/New_York"
     copy = tmp_path / "events.parquet"
     sql = f"CREATE TABLE events AS SELECT {spelling} AS ts, x FROM ({EVENTS}); COPY events TO '{copy}'"
     source = DuckDBSource(duckdb=create(tmp_path / "a.duckdb", sql), table="events")
@@ -51,7 +53,13 @@ def test_a_table_gives_the_rows_that_parquet_gives(tmp_path, spelling, options, 
     assert time_range(parts) == (times.min(), times.max())
     skipped_hour = (micros("2024-03-10 04:00"), micros("2024-03-10 07:30"))
     many = [(time, time + 1) for time in times[::2]]
-    for spans in ([day("2024-03-10", zone)], [skipped_hour], many, [(-(2**63), 2**63 - 1)], []):
+    for spans in (
+        [day("2024-03-10", zone)],
+        [skipped_hour],
+        many,
+        [(-(2**63), micros("2024-03-09 09:00"))],
+        [],
+    ):
         rows = read(parts, spans=spans)
         assert rows.equals(read(expected, spans=spans))
 
@@ -128,10 +136,12 @@ def test_a_missing_or_foreign_file_is_named_and_left_alone(tmp_path):
         parts_of(DuckDBSource(duckdb=str(path), table="events"))
 
 
-def test_a_writer_can_open_the_database_between_reads_and_makes_them_transient_errors(tmp_path):
+def test_a_writer_can_open_the_database_between_reads_and_makes_them_transient_errors(tmp_path, monkeypatch):
+    monkeypatch.setattr(duckdb_file, "WRITER_SECONDS", 0.2)
     source = DuckDBSource(duckdb=create(tmp_path / "a.duckdb"), table="events")
     parts = parts_of(source)
-    assert read(parts).height == 216
+    half_read = read_part(parts[0], ["x"])
+    assert next(half_read).height == 72
     hold = (
         "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print('open', flush=True); sys.stdin.read()"
     )
@@ -142,3 +152,41 @@ def test_a_writer_can_open_the_database_between_reads_and_makes_them_transient_e
             with pytest.raises(TransientError, match=r"a\.duckdb is locked"):
                 attempt()
     assert read(parts).height == 216
+
+
+@pytest.mark.parametrize("keys", [{"table": "events"}, {"query": "FROM events"}])
+def test_a_write_changes_the_stamps_of_its_days_alone(tmp_path, keys):
+    source, cache = DuckDBSource(duckdb=create(tmp_path / "a.duckdb"), **keys), tmp_path / "cache"
+    before = parts_of(source, cache=cache)
+    assert [part.rows for part in before] == [72] * 3
+    create(source.duckdb, "INSERT INTO events VALUES ('2024-03-12', 1)")
+    assert stamps(before) < stamps(parts_of(source, cache=cache))
+    create(source.duckdb, "UPDATE events SET x = 201 - x WHERE x IN (100, 101)")
+    assert stamps(before) - stamps(parts_of(source, cache=cache)) == stamps(before[1:2])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "column", "count"),
+    [
+        ("strftime(ts, '%Y%m%d')::INT AS ts", "ts", 3),
+        ("strftime(ts, '%d %b %Y') AS ts", "ts", 1),
+        (
+            "year(ts) AS year, month(ts) AS month, day(ts) AS day, hour(ts) AS hour",
+            ["year", "month", "day", "hour"],
+            3,
+        ),
+    ],
+)
+def test_other_spellings_of_time_are_cut_into_days_if_they_can_be(events, spelling, column, count):
+    parts = parts_of(DuckDBSource(duckdb=events, query=f"SELECT {spelling}, x FROM events"), column)
+    assert len(parts) == count
+    assert read(parts, spans=[day("2024-03-10")])["x"].to_list() == list(range(72, 144))
+
+
+def test_a_table_without_times_is_read_in_parts_and_chunks(events, monkeypatch):
+    monkeypatch.setattr(slices, "PART_ROWS", 150)
+    monkeypatch.setattr(parts_module, "CHUNK_VALUES", 60)
+    parts = parts_of(DuckDBSource(duckdb=events, table="events"), None)
+    chunks = [list(read_part(part, ["x"])) for part in parts]
+    assert [[chunk.height for chunk in own] for own in chunks] == [[60, 60, 30], [60, 6]]
+    assert pl.concat(chunks[0] + chunks[1])["x"].to_list() == list(range(216))

@@ -95,9 +95,9 @@ def _source(path: str, table: str | None, query: str | None) -> str | dict[str, 
     if table and query:
         raise ConfigError("Give --table NAME or --query SQL, not both.")
     if not table and not query:
-        from mmd_core.sources.database import table_names
+        from mmd_core.sources.databases.duckdb_file import duckdb_tables
 
-        if len(names := table_names(path)) != 1:
+        if len(names := duckdb_tables(path)) != 1:
             found = f"the tables {listing(names, 20)}" if names else "no table"
             raise ConfigError(f"{path} has {found}. Choose with --table NAME or --query SQL.")
         (table,) = names

@@ -35,6 +35,10 @@ def s3_endpoint() -> str | None:
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
 
 
+def s3_region(url: str) -> str:
+    return str(in_object_store(url)[0].region)
+
+
 def azure_account(url: str) -> AzureAccount:
     setting = os.environ.get
     pairs = (pair.partition("=") for pair in setting("AZURE_STORAGE_CONNECTION_STRING", "").split(";"))

@@ -26,6 +26,8 @@ class RowGroup(NamedTuple):
 
     @property
     def kept(self) -> Array:
+        if not self.deleted:
+            return np.ones(self.rows, bool)
         return np.unpackbits(np.frombuffer(self.deleted, np.uint8), count=self.rows) == 0
 
     def meets(self, spans: Sequence[Span] | None) -> bool:

@@ -1,24 +1,28 @@
-"""The SQL that picks a DuckDB source's columns and skips the rows outside some spans of time."""
+"""What the databases have in common: a relation, its columns, and the SQL that picks some of its rows."""
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
+import duckdb
 import polars as pl
-from duckdb.sqltypes import DuckDBPyType
+import pyarrow as pa
 
 from mmd_core.config.options import TimeOptions
+from mmd_core.errors import ConfigError, suggest
+from mmd_core.sources.frames import from_arrow
 from mmd_core.sources.parts import Span
 from mmd_core.sources.time.bounds import is_epoch
+
+SELECT_ONLY = "The source's `query` must be a single SELECT, since sources are never written."
 
 # Each range is tested on every row that is scanned, so the closest spans are merged.
 _MOST_RANGES = 16
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_NOT_IN_POLARS = re.compile(r"\b(INTERVAL|TUPLE|UNION|VARIANT|BIGNUM|BIT|GEOMETRY)\b")
 
 
 class Column(NamedTuple):
@@ -32,28 +36,74 @@ class Column(NamedTuple):
 
     @property
     def value(self) -> str:
-        """The column as it is read. 'infinity' is no time, and has no counterpart outside DuckDB."""
+        """The column as it is read. 'infinity' is no time, and has no counterpart outside a database."""
         return f"CASE WHEN isfinite({self.sql}) THEN {self.sql} END" if self.is_time else self.sql
+
+
+class Database(Protocol):
+    """Picklable, and connected only within a call."""
+
+    # SQL for the seconds from 1970 to the time in {}.
+    seconds: ClassVar[str]
+
+    def fetch(self, sql: str) -> pa.Table: ...
+
+    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+        """In batches of about `rows` rows, and in the same order every time."""
+
+
+@dataclass(frozen=True)
+class Relation:
+    database: Database
+    name: str
+    sql: str
+    columns: dict[str, Column]
+    # SQL for a whole number that changes when its row does.
+    row_digest: str
+    row_number: str | None = None
+    # If known, changes whenever any row does.
+    state: str | None = None
+
+    def select(self, columns: Sequence[Column]) -> str:
+        values = ", ".join(f"{column.value} AS c{n}" for n, column in enumerate(columns))
+        return f"SELECT {values} FROM {self.sql}"
 
 
 def quote(*names: str) -> str:
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
-def flat_columns(name: str, sql: str, kind: DuckDBPyType) -> Iterator[Column]:
-    """The column or a struct's fields, each in a type that Polars has."""
-    if kind.id == "struct":
-        for member, inner in kind.children:
-            assert isinstance(inner, DuckDBPyType)
-            yield from flat_columns(f"{name}.{member}", f"({sql}).{quote(member)}", inner)
-    elif kind.id == "interval":
-        yield Column(name, f"epoch_us({sql})", kind.id)
-    elif kind.id == "bignum":
-        yield Column(name, f"{sql}::DOUBLE", "double")
-    elif kind.id != "enum" and _NOT_IN_POLARS.search(str(kind)):
-        yield Column(name, f"{sql}::VARCHAR", "varchar")
-    else:
-        yield Column(name, sql, kind.id)
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def without_semicolon(query: str) -> str:
+    """The query becomes a subquery, so its closing semicolon and last comment must not swallow the rest."""
+    text = query.encode()
+    tokens = [at for at, _ in duckdb.tokenize(query) if not text.startswith((b"--", b"/*"), at)]
+    while tokens and text.startswith(b";", tokens[-1]):
+        text = text[: tokens.pop()]
+    if any(text.startswith(b";", at) for at in tokens):
+        raise ConfigError(SELECT_ONLY)
+    return text.decode() + "\n"
+
+
+def find_table(place: str, table: str, known: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The first of the qualified names that ends in `table`, in its own letter case or else in any."""
+    for spelt in (str, str.lower):
+        for depth in (1, 2, 3):
+            for names in known:
+                if spelt(table) in (spelt(".".join(names[-depth:])), spelt(quote(*names[-depth:]))):
+                    return names
+    depth = 2 if "." in table else 1
+    hint = suggest(table, [".".join(names[-depth:]) for names in known]) if known else "It is empty."
+    raise ConfigError(f"{place} has no table {table!r}. {hint}")
+
+
+def to_frame(table: pa.Table, columns: Sequence[Column]) -> pl.DataFrame:
+    frame = from_arrow(table.rename_columns([column.name for column in columns]))
+    intervals = [frame[column.name] for column in columns if column.type_id == "interval"]
+    return frame.with_columns(values.cast(pl.Duration("us")) for values in intervals)
 
 
 def time_filter(column: Column, dtype: pl.DataType, time: TimeOptions, spans: Sequence[Span]) -> str:

@@ -1,0 +1,1 @@
+"""Sources that are a table or a query in a database, read one day at a time."""
