@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import duckdb
 import polars as pl
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from mmd_core.config.monitors import Monitor
 from mmd_core.errors import MonitorError, TransientError
@@ -156,3 +157,19 @@ def test_a_database_is_announced_once_its_writer_has_closed_it(tmp_path):
             watch.settle()
     assert watch.settle() == [(march(5), march(5))]
     assert watch.settle() == []
+
+
+def test_a_commit_is_announced_with_the_days_that_it_adds_or_deletes(tmp_path):
+    def append(day):
+        rows = pl.DataFrame({"at": [datetime(2024, 3, day, 12)], "x": [day]})
+        write_deltalake(tmp_path, rows, mode="append")
+
+    append(1)
+    append(2)
+    watch = Watch(tmp_path)
+    write(tmp_path / "uncommitted.parquet", 9)
+    assert watch.settle() == []
+    append(5)
+    assert watch.settle() == [(march(5), march(5))]
+    DeltaTable(tmp_path).delete("x = 1")
+    assert watch.settle() == [(march(1), march(1))]

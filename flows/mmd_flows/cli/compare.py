@@ -15,7 +15,7 @@ _MANY = "May be repeated."
 
 
 def compare(
-    reference: Annotated[str, typer.Argument(help="A Parquet or CSV file, a folder or a glob.")],
+    reference: Annotated[str, typer.Argument(help="A file, folder, glob or URL, or a source in braces.")],
     current: Annotated[str, typer.Argument(help="The same, for the data under test.")],
     as_json: JsonOption = False,
     feature: Annotated[list[str] | None, typer.Option(help=f"Test only this column. {_MANY}")] = None,
@@ -44,12 +44,14 @@ def compare(
     """
     from mmd_core.sources.reading import read_table
     from mmd_core.tools import comparison
+    from mmd_flows.cli.source_argument import source_from, without_password
 
     limits = _limits(limit or [])
     limits.enforce("permutations", permutations, "permutations", "Lower --permutations")
     csv = csv_flags.csv_options(separator, decimal, thousands, skip_rows, date_format, encoding, null_marker)
-    before = read_table(reference, csv, categorical or ())
-    now = read_table(current, csv, categorical or (), before.columns)
+    reference, current = without_password(reference), without_password(current)
+    before = read_table(source_from(reference), csv, categorical or ())
+    now = read_table(source_from(current), csv, categorical or (), before.columns)
     try:
         result = comparison.compare(
             before,

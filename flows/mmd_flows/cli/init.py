@@ -7,28 +7,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmd_core.errors import ConfigError, listing
+from mmd_core.errors import ConfigError
 from mmd_flows.cli import csv_flags
 from mmd_flows.cli.terminal import log, print_table, say
 
 if TYPE_CHECKING:
     from mmd_core.tools.proposing.proposal import Proposal
 
-_DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _MOST_COLUMNS_SHOWN = 60
 
 
 def init(
     source: Annotated[
         str,
-        typer.Argument(metavar="SOURCE", help="A file, folder, quoted glob, s3:// URL or DuckDB file."),
+        typer.Argument(
+            metavar="SOURCE",
+            help="A file, folder, quoted glob or URL, a DuckDB file, or a variable with a Postgres URL.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")] = Path("monitor.toml"),
     force: Annotated[bool, typer.Option("--force", help="Replace the config if it exists.")] = False,
-    table: Annotated[str | None, typer.Option(help="DuckDB: the table or view to read.")] = None,
-    query: Annotated[str | None, typer.Option(help="DuckDB: the SELECT to read.")] = None,
+    table: Annotated[str | None, typer.Option(help="A database's table or view to read.")] = None,
+    query: Annotated[str | None, typer.Option(help="The SELECT to read from a database.")] = None,
     name: Annotated[str | None, typer.Option(help="The monitor's name; by default the source's.")] = None,
-    time_column: Annotated[str | None, typer.Option(help="The column that dates each row.")] = None,
+    time_column: Annotated[
+        str | None, typer.Option(help="The column that dates each row, or year,month,day.")
+    ] = None,
     timezone: Annotated[str | None, typer.Option(help="The zone of days, as in Europe/Berlin.")] = None,
     time_format: Annotated[str | None, typer.Option(help="How times are spelt, as in %d/%m/%Y.")] = None,
     time_unit: Annotated[str | None, typer.Option(help="For times since 1970: s, ms, us or ns.")] = None,
@@ -51,6 +55,7 @@ def init(
     """
     from mmd_core.tools.proposing.config_text import config_text
     from mmd_core.tools.proposing.proposal import propose
+    from mmd_flows.cli.source_argument import source_from
 
     if out.exists() and not force:
         raise ConfigError(f"{out} exists. Name another file with --out, or replace it with --force.")
@@ -61,7 +66,7 @@ def init(
     if bool(reference_from) != bool(reference_through):
         raise ConfigError("Give both --reference-from DAY and --reference-through DAY, or neither.")
     stated = {
-        "source": _source(source, table, query),
+        "source": source_from(source, table, query),
         "name": name,
         "time_column": time_column,
         "timezone": timezone,
@@ -85,23 +90,6 @@ def init(
         raise ConfigError(f"Cannot write {out}: {error.strerror}. Name another file with --out.") from None
     _print_proposal(proposal)
     say(f"\nWrote {out}. Next:\n\n  mmd-monitor run {shlex.quote(str(out))}")
-
-
-def _source(path: str, table: str | None, query: str | None) -> str | dict[str, str | None]:
-    if table is None and query is None and not path.lower().endswith(_DATABASE_SUFFIXES):
-        return path
-    if table is None and query is None and Path(path).is_dir():  # Hive keeps a database in NAME.db/
-        return path
-    if table and query:
-        raise ConfigError("Give --table NAME or --query SQL, not both.")
-    if not table and not query:
-        from mmd_core.sources.databases.duckdb_file import duckdb_tables
-
-        if len(names := duckdb_tables(path)) != 1:
-            found = f"the tables {listing(names, 20)}" if names else "no table"
-            raise ConfigError(f"{path} has {found}. Choose with --table NAME or --query SQL.")
-        (table,) = names
-    return {"duckdb": path, "table": table or None, "query": query or None}
 
 
 def _print_proposal(proposal: "Proposal") -> None:

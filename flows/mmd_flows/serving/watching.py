@@ -1,4 +1,4 @@
-"""Noticing that files have landed in a local source, and which days they hold.
+"""Noticing that files or commits have landed in a source, and which days they hold.
 
 The source is polled: change notifications do not come from network disks, and they end without a word when
 a writer replaces the watched folder.
@@ -7,15 +7,17 @@ a writer replaces the watched folder.
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from mmd_core.config.monitors import Monitor
-from mmd_core.config.options import DuckDBSource
+from mmd_core.config.options import DuckDBSource, PostgresSource
 from mmd_core.errors import MonitorError, TransientError
+from mmd_core.sources.databases.duckdb_file import duckdb_state
 from mmd_core.sources.files.listing import list_files
+from mmd_core.sources.lakes.finding import find_lake_table
 from mmd_core.sources.reading import Part, list_parts, time_range
 from mmd_core.sources.time.windows import Calendar, from_micros
 
@@ -25,10 +27,13 @@ MOST_EVENTS = 10
 _POLL_SECONDS = 2
 # Listing a large source takes at most a twentieth of the time.
 _REST_PER_WORK = 20
+# Stands for a whole table among the paths of files.
+_TABLE = ""
 
 Days = tuple[date, date]
 Send = Callable[[str, date | None, date | None], object]
-Stamp = tuple[int, int]
+# What changes with the content, and when a file was written.
+Stamp = tuple[str, float]
 
 
 class Watcher:
@@ -37,8 +42,12 @@ class Watcher:
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self._stamps: dict[str, Stamp] = {}
+        # A table changes as a whole, so its parts are compared to find the days. None if they are unknown.
+        self._table_parts: list[Part] | None = None
         with suppress(MonitorError, OSError):
             self._stamps = _stamps(monitor)
+            if _TABLE in self._stamps:
+                self._table_parts = self._parts()
         self._changed_at: dict[str, float] = {}
         self._waiting_since = self._tried_at = -math.inf
 
@@ -75,7 +84,12 @@ class Watcher:
         if not settled or (more_coming and not overdue) or now - self._tried_at < QUIET_SECONDS:
             return 0
         self._tried_at = now
-        parts = self._parts_of(settled)
+        every = self._parts()
+        parts = (
+            _differing(self._table_parts, every)
+            if _TABLE in settled
+            else [own for own in every if own.name in settled]
+        )
         if not overdue and any(part.error for part in parts):
             return 0  # Most likely its writer has paused before the end.
         stretches = days_held(parts, self.monitor)
@@ -85,24 +99,30 @@ class Watcher:
             send(self.monitor.name, None, None)
         self._changed_at = {path: at for path, at in self._changed_at.items() if path not in settled}
         self._waiting_since, self._tried_at = now, -math.inf
+        self._table_parts = every if _TABLE in settled else None
         return len(settled)
 
-    def _parts_of(self, paths: Collection[str]) -> list[Part]:
-        source = self.monitor.source
+    def _parts(self) -> list[Part]:
         try:
-            parts = list_parts(source, self.monitor.time, self.monitor.csv)
+            return list(list_parts(self.monitor.source, self.monitor.time, self.monitor.csv))
         except TransientError:
             raise
         except MonitorError:
             return []  # The run meets the same error, and records and announces it.
-        return [part for part in parts if isinstance(source, DuckDBSource) or part.name in paths]
+
+
+def _differing(before: list[Part] | None, after: list[Part]) -> list[Part]:
+    """The parts that came and those that went. With nothing to compare, the run finds what is due."""
+    if not before or not after:
+        return []
+    old, new = ({(part.name, part.stamp): part for part in parts} for parts in (before, after))
+    return [part for key, part in (old | new).items() if (key in old) != (key in new)]
 
 
 def days_held(parts: Iterable[Part], monitor: Monitor) -> list[Days]:
     """The stretches of days to check for these parts: at most MOST_EVENTS of them, in order."""
     calendar, now = Calendar(monitor.window, monitor.timezone), datetime.now(UTC)
-    # A database does not say which of its rows are new.
-    reach = 1 if isinstance(monitor.source, DuckDBSource) else monitor.first_run_windows
+    reach = monitor.first_run_windows
     stretches = []
     for part in parts:
         bounds = None
@@ -139,15 +159,13 @@ def _joined(stretches: list[Days]) -> list[Days]:
 
 
 def _stamps(monitor: Monitor) -> dict[str, Stamp]:
-    """Each data file's size and time of change."""
-    if isinstance(monitor.source, DuckDBSource):
-        status = Path(monitor.source.duckdb).stat()
-        stamps = {monitor.source.duckdb: (status.st_size, status.st_mtime_ns)}
-        with suppress(FileNotFoundError):
-            status = Path(f"{monitor.source.duckdb}.wal").stat()
-            stamps[f"{monitor.source.duckdb}.wal"] = (status.st_size, status.st_mtime_ns)
-        return stamps
-    return {file.path: (file.size, file.modified or 0) for file in list_files(monitor.source)[0]}
+    source = monitor.source
+    assert not isinstance(source, PostgresSource), "the config refuses to watch one"
+    if isinstance(source, DuckDBSource):
+        return {_TABLE: (duckdb_state(source.duckdb), math.inf)}
+    if table := find_lake_table(source):
+        return {_TABLE: (table.version(), math.inf)}
+    return {file.path: (file.stamp, file.modified or 0) for file in list_files(str(source))[0]}
 
 
 def _marked_complete(path: str, stamp: Stamp) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mmd_core.batches.columns import Feature
 from mmd_core.config.options import Source
+from mmd_core.config.sources import local_path
 from mmd_core.errors import ConfigError
 from mmd_core.limits import Limits
 from mmd_core.tools.proposing.proposal import Proposal
@@ -102,8 +103,10 @@ def _comment(text: str) -> list[str]:
 
 def _source(source: Source, folder: Path) -> str:
     if isinstance(source, str):
-        return _value(source if source.startswith("s3://") else _path_from(folder, source))
-    keys = source.model_dump(exclude_none=True) | {"duckdb": _path_from(folder, source.duckdb)}
+        return _value(_path_from(folder, source) if local_path(source) else source)
+    keys = source.model_dump(exclude_none=True)
+    if path := local_path(source):
+        keys[next(iter(keys))] = _path_from(folder, path)
     return "{ " + ", ".join(f"{key} = {_value(value)}" for key, value in keys.items()) + " }"
 
 
@@ -120,6 +123,6 @@ def _path_from(folder: Path, path: str) -> str:
 
 def _warehouse(source: Source, folder: Path) -> str:
     usual = (folder / "drift.duckdb").resolve()
-    path = Path(source if isinstance(source, str) else source.duckdb).resolve()
+    path = local_path(source)
     # Inside a source, only names that start with an underscore are safe from being read as data.
-    return "_drift.duckdb" if usual.is_relative_to(path) else usual.name
+    return "_drift.duckdb" if path and usual.is_relative_to(Path(path).resolve()) else usual.name

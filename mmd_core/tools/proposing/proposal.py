@@ -136,9 +136,11 @@ def _with_time(monitor: Monitor, stated: dict[str, Any], now: datetime) -> tuple
 
 
 def _name_of(source: Source) -> str:
-    path = Path(source if isinstance(source, str) else source.duckdb).absolute()
-    names = [name.partition(".")[0] for name in path.parts if not re.search(r"[*?\[=]|^/", name)]
-    table = None if isinstance(source, str) else source.table
+    keys = {"path": source} if isinstance(source, str) else source.model_dump(exclude_none=True)
+    place = next(iter(keys.values()))
+    parts = Path(place).absolute().parts
+    names = [name.partition(".")[0] for name in parts if not re.search(r"[*?\[=]|^/", name)]
+    table = place if "catalog" in keys else keys.get("table")
     return (table or next(filter(None, reversed(names)), "data"))[:200]
 
 

@@ -12,6 +12,7 @@ from mmd_core.batches.survey import name_words
 from mmd_core.config.options import TimeOptions, TimeUnit
 from mmd_core.errors import ConfigError, DataError, MonitorError, listing, suggest
 from mmd_core.sources.reading import Part, read_part
+from mmd_core.sources.time.joining import date_columns, times_of
 from mmd_core.sources.time.times import looks_like_times, to_utc
 from mmd_core.stats.arrays import spread_out
 
@@ -33,7 +34,7 @@ _FORMATS = {"%Y%m%d%H": _DAY + r"(?:[01]\d|2[0-3])", "%Y%m": _YEAR_MONTH, "%Y-%m
 class TimeColumn:
     """`format` and `unit` are guesses, where the values need one. `zone` is the one in the column's type."""
 
-    name: str
+    name: str | tuple[str, ...]
     format: str | None = None
     unit: TimeUnit | None = None
     zone: str | None = None
@@ -45,8 +46,12 @@ def find_time_columns(
     """The columns that could date the rows, likeliest first; or just the one that is `named`."""
     columns = {name: dtype for part in parts for name, dtype in part.schema.items()}
     if named is not None:
-        if named not in columns:
-            raise ConfigError(f"--time-column: there is no column {named!r}. {suggest(named, columns)}")
+        names = (named,) if named in columns else tuple(map(str.strip, named.split(",")))
+        for name in names:
+            if name not in columns:
+                raise ConfigError(f"--time-column: there is no column {name!r}. {suggest(name, columns)}")
+        if len(names) > 1:
+            return [TimeColumn(names)]
         return [_reading(named, _sample(parts, [named])[named], time_format, now) or TimeColumn(named)]
     possible = [
         name
@@ -55,14 +60,28 @@ def find_time_columns(
         or (dtype.is_numeric() and _TIME_WORDS & set(name_words(name)))
     ]
     sample = _sample(parts, possible)
-    found = [_reading(name, values, time_format, now) for name, values in sample.items()]
-    if not any(found):
+    ranked = sorted(sample, key=lambda name: _doubts(name, sample[name], now))
+    found = list(filter(None, (_reading(name, sample[name], time_format, now) for name in ranked)))
+    if (split := date_columns(columns)) and _make_dates(_sample(parts, list(split))):
+        is_rivalled = found and not _OTHER_WORDS & set(name_words(str(found[0].name)))
+        found.insert(len(found) if is_rivalled else 0, TimeColumn(split))
+    if not found:
         raise ConfigError(
             f"No column holds dates or times. The columns are: {listing(columns, 20)}. Name one with "
-            "--time-column, and say how to read it with --time-format or --time-unit. A date that is split "
-            "over columns must be joined first. For tables without times, use `mmd-monitor compare A B`."
+            "--time-column, and say how to read it with --time-format or --time-unit. For a date that is "
+            "split, list its columns: year,month,day. Without times, use `mmd-monitor compare A B`."
         )
-    return sorted(filter(None, found), key=lambda column: _doubts(column.name, sample[column.name], now))
+    return found
+
+
+def _make_dates(fields: dict[str, pl.Series]) -> bool:
+    first, *finer = fields
+    rows = min(map(len, fields.values()))
+    frame = pl.DataFrame({name: values.head(rows) for name, values in fields.items()})
+    try:
+        return times_of(frame, TimeOptions(column=first, finer=tuple(finer))).count() > 0.9 * rows
+    except MonitorError:
+        return False
 
 
 def _sample(parts: Sequence[Part], columns: list[str]) -> dict[str, pl.Series]:
