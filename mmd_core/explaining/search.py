@@ -60,7 +60,7 @@ def concentration(inside: Counts, window: Counts, inside_before: Counts, referen
     sides = [(hits, rows, rate), (all_hits - hits, all_rows - rows, rate_outside)]
     excess = [np.maximum(hits - rows * rate, 0) for hits, rows, rate in sides]
     room = [np.maximum(rows * (1 - rate), 1e-9) for _, rows, rate in sides]
-    alike = sum(excess) / sum(room)
+    alike = (excess[0] + excess[1]) / (room[0] + room[1])
     ratio = np.zeros(len(alike))
     for (hits, rows, rate), gain, space in zip(sides, excess, room, strict=True):
         own, shared = (

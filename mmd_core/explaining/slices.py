@@ -48,7 +48,8 @@ class SliceFinder:
         """Each slice's rows are set aside before the next is looked for, so no fault is told twice."""
         pool, axes = self._pool, list(self._axes.values())
         lenses = [g.lens for g in self._changes.gauges if {g.lens.feature, g.lens.partner} & {*features}]
-        left, found = np.ones(len(pool), bool), []
+        left = np.ones(len(pool), bool)
+        found: list[Found] = []
         while axes and lenses and len(found) < _MOST_SLICES:
             search = Search(pool, axes, left & pool.finding)
             leads = [lead for lead in map(search.best, lenses) if lead and lead.merit > 0]
@@ -107,12 +108,16 @@ class SliceFinder:
         # A reference without times has no stretch to match the slice's.
         timed = not np.isnan(pool.offsets[0])
         before = rows_in([cut for cut in lead.cuts if timed or cut.axis.kind != "time"]) & ~pool.current
-        counts = (
+        current, reference, elsewhere = (
             Count(int(hits[rows].sum()), int(rows.sum()))
             for rows in (inside & pool.current, before, ~inside & pool.current)
         )
         conditions = tuple(sorted((cut.condition(pool) for cut in lead.cuts), key=lambda own: own.column))
-        return Found(Slice(conditions, tuple(features), symptom, *counts, p_value, strength), inside, hits)
+        return Found(
+            Slice(conditions, tuple(features), symptom, current, reference, elsewhere, p_value, strength),
+            inside,
+            hits,
+        )
 
     def _widened(self, lead: Lead, left: Array) -> Lead:
         """Without a condition that only marks where one symptom shows, in a fault that goes beyond it."""

@@ -93,7 +93,7 @@ class Precedents:
             axes = [axis for axis in self._axes.values() if axis.column != lens.feature]
             self._along_any[id(lens)] = np.max([self._peaks(lens, [axis]) for axis in axes], axis=0)
         shares = np.bincount(lens.levels[self._before], minlength=len(lens.members)) @ lens.members
-        shares /= self._sizes.sum()
+        shares = shares / self._sizes.sum()
         kinds = np.array([_KINDS_APART.get(symptom.kind, "values") for symptom in lens.symptoms])
         alike = (shares <= max(_ALIKE * shares[lead.symptom], _RARE)) & (kinds == kinds[lead.symptom])
         peaks = self._along_any[id(lens)][:, alike].max(axis=1)

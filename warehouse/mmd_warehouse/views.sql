@@ -111,3 +111,15 @@ WINDOW so_far AS (PARTITION BY monitor, window_size, segment, metric ORDER BY wi
 CREATE OR REPLACE VIEW feature_harm AS -- One row per feature and segment of each row of checks, for monitors with a model.
 SELECT check_id, monitor, window_date, window_start, feature_harm_history.* EXCLUDE (check_id)
 FROM checks JOIN feature_harm_history USING (check_id);
+
+CREATE OR REPLACE VIEW drift_findings AS -- One row per finding of each row of checks.
+SELECT check_id, monitor, window_date, window_start, finding_history.* EXCLUDE (check_id)
+FROM checks JOIN finding_history USING (check_id);
+
+CREATE OR REPLACE VIEW drift_slices AS -- One row per slice of each row of checks.
+SELECT check_id, monitor, window_date, window_start, slice_history.* EXCLUDE (check_id)
+FROM checks JOIN slice_history USING (check_id);
+
+CREATE OR REPLACE VIEW drift_mix AS -- One row per column whose mix explains part of a row of checks.
+SELECT check_id, monitor, window_date, window_start, mix_history.* EXCLUDE (check_id)
+FROM checks JOIN mix_history USING (check_id);

@@ -1,0 +1,68 @@
+"""The ways in which one feature can have changed. `wording.changes` puts them into words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Region:
+    """Values from `start` up to `below`, a category, or the nulls; and each side's share of rows there."""
+
+    kind: Literal["range", "category", "nulls"]
+    label: str
+    start: float | None
+    below: float | None
+    share_reference: float
+    share_current: float
+
+    @property
+    def change(self) -> float:
+        return abs(self.share_current - self.share_reference)
+
+
+@dataclass(frozen=True)
+class MedianMoved:
+    before: float
+    now: float
+
+
+@dataclass(frozen=True)
+class Stuck:
+    """Nearly every value is `now`. If that was so before too, `before` is the value that it was."""
+
+    now: float
+    before: float | None = None
+
+
+@dataclass(frozen=True)
+class Unstuck:
+    """`low` and `high` leave out the outermost 1% each."""
+
+    before: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class NewCategories:
+    """`names` come commonest first. `likes` are the other categories that they must be told apart from."""
+
+    names: tuple[str, ...]
+    share: float
+    likes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Turned:
+    """Vectors that moved and kept their lengths."""
+
+
+@dataclass(frozen=True)
+class ColumnFault:
+    """`now` is the type that was found, and None for a column that is gone."""
+
+    before: str
+    now: str | None
+
+
+Change = Region | MedianMoved | Stuck | Unstuck | NewCategories | Turned | ColumnFault
