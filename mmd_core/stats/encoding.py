@@ -1,21 +1,17 @@
-"""An encoding: each feature's scale and the candidate kernels, fitted without seeing any label."""
+"""An encoding: each feature's scale, the candidate kernels and the pairs, fitted without seeing any label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array, Columns, spread_out, take
 from mmd_core.stats.estimators import middle_row
 from mmd_core.stats.kernels import Gaussian, Kernel
+from mmd_core.stats.pairing import Pairing, fit_pairing
 from mmd_core.stats.scales import CategoryScale, EmbeddingScale, NumberScale, Scale, unscaled
-
-FIT_ROWS = 20_000
-_DISTANCE_ROWS = 300
-# A kernel's coverage is its mean over pairs: roughly the share of rows that it counts as neighbours.
-_LEAST_COVERAGE = 0.006
-# About four neighbourhoods along a line, or along each side of a plane.
-_BEST_COVERAGE_ON_A_LINE, _BEST_COVERAGE = 0.25, 0.05
-_WEIGHT_FLOOR = 0.12
+from mmd_core.stats.tuning import FIT_ROWS
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,7 @@ class Encoding:
     scales: dict[str, Scale]
     scaled: bool
     spaces: tuple[Space, ...]
+    pairing: Pairing = field(default_factory=Pairing)
 
     @property
     def level_features(self) -> dict[str, NumberScale | CategoryScale]:
@@ -56,17 +53,21 @@ class Encoding:
     def levels(self, columns: Columns) -> Columns:
         return {name: scale.levels(columns[name]) for name, scale in self.scales.items()}
 
-    def coordinates(self, feature: str | None, columns: Columns, levels: Columns) -> Array:
+    def coordinates(
+        self, feature: str | None, columns: Columns, levels: Columns, dtype: DTypeLike = np.float64
+    ) -> Array:
+        """`dtype` is for scaled values. Others stay in float64, as they may lie far from the origin."""
         names = sorted(columns) if feature is None else [feature]
-        blocks = [self._block(name, columns, levels) for name in names]
+        blocks = [self._block(name, columns, levels, dtype) for name in names]
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
-    def _block(self, name: str, columns: Columns, levels: Columns) -> Array:
+    def _block(self, name: str, columns: Columns, levels: Columns, dtype: DTypeLike) -> Array:
         scale = self.scales.get(name)
         if isinstance(scale, CategoryScale):
-            return scale.codes.take(levels[name], axis=0)
+            # Stored by column, as numbers' coordinates are, so that joining them is a plain copy.
+            return scale.codes.T.astype(dtype).take(levels[name], axis=1).T
         if self.scaled and scale is not None:
-            return scale.coordinates(columns[name])
+            return scale.coordinates(columns[name], dtype)
         return unscaled(columns[name])
 
 
@@ -81,7 +82,7 @@ def fit_encoding(
     fixed = kernel is not None and not scaled
     scales = {name: _fit_scale(sample[name], fixed) for name in sorted(sample)} if per_feature else {}
     encoding = Encoding(scales, scaled, ())
-    few = take(sample, spread_out(len(next(iter(sample.values()))), _DISTANCE_ROWS))
+    few = take(sample, spread_out(len(next(iter(sample.values()))), tuning.DISTANCE_ROWS))
     levels = encoding.levels(few)
     own_space = (EmbeddingScale, NumberScale) if fixed else EmbeddingScale
     spaces = []
@@ -92,7 +93,11 @@ def fit_encoding(
             spaces.append(Space(feature, (kernel,), (1.0,), 0, tuple(origin.tolist())))
         else:
             spaces.append(_ladder(feature, points, origin))
-    return replace(encoding, spaces=tuple(spaces))
+    encoding = replace(encoding, spaces=tuple(spaces))
+    if fixed:
+        return encoding
+    some = take(sample, spread_out(len(next(iter(sample.values()))), tuning.PAIRING_ROWS))
+    return replace(encoding, pairing=fit_pairing(encoding.level_features, encoding.levels(some)))
 
 
 def _fit_scale(values: Array, fixed: bool) -> Scale:
@@ -113,10 +118,11 @@ def _ladder(feature: str | None, points: Array, origin: Array) -> Space:
     # Nine digits, so that the last bits of a matrix product do not make another kernel.
     bandwidths = float(f"{median / np.sqrt(2):.9g}") * 2.0 ** np.arange(1, -8, -1)
     coverage = np.array([np.exp(-squared / (2 * bandwidth**2)).mean() for bandwidth in bandwidths])
-    count = max(2, int(np.count_nonzero((bandwidths >= nearest / 2) & (coverage > _LEAST_COVERAGE))))
+    count = max(2, int(np.count_nonzero((bandwidths >= nearest / 2) & (coverage > tuning.LEAST_COVERAGE))))
     # Wide kernels all see much the same, as do the features' own; the narrowest see mostly noise.
-    best = _BEST_COVERAGE_ON_A_LINE if np.count_nonzero(np.ptp(offsets, axis=0)) == 1 else _BEST_COVERAGE
-    weights = (_WEIGHT_FLOOR + np.exp(-2 * np.square(np.log(coverage[:count] / best)))).round(6)
+    on_a_line = np.count_nonzero(np.ptp(offsets, axis=0)) == 1
+    best = tuning.BEST_COVERAGE_ON_A_LINE if on_a_line else tuning.BEST_COVERAGE
+    weights = (tuning.KERNEL_WEIGHT_FLOOR + np.exp(-2 * np.square(np.log(coverage[:count] / best)))).round(6)
     overlaps = (coverage[1:count] / coverage[: count - 1]).round(6)
     kernels = tuple(Gaussian(bandwidth) for bandwidth in bandwidths[:count].tolist())
     return Space(

@@ -4,49 +4,46 @@ from functools import lru_cache
 
 import numpy as np
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.encoding import Space
 from mmd_core.stats.kernels import Kernel, Laplace, Linear
 from mmd_core.stats.tiles import cell_indicator, centred
 
-_MOST_KERNELS = 4
-_BLOCK_ROWS = 256
+# In bandwidths. Past it a float32 phase has no digits left.
+_FARTHEST = 1e4
 
 
 def sketched_kernels(space: Space) -> tuple[Kernel, ...]:
     """The trend kernel and the next narrower ones. A wider one would add little but cost."""
-    return space.kernels[space.trend : space.trend + _MOST_KERNELS]
-
-
-def feature_count(space: Space) -> int:
-    width = len(space.origin)
-    if isinstance(space.kernels[0], Linear):
-        return width
-    return 2 * (64 if width <= 2 else min(max(256, width), 1024))
+    return space.kernels[space.trend : space.trend + tuning.MOST_SKETCHED_KERNELS]
 
 
 def feature_sums(
-    space: Space, n_kernels: int, points: Array, cells: Array, seed: int
-) -> tuple[Array, Array, Array]:
-    """For rows in order of their cell: the cells, their sums of features by kernel, and of k(row, row)."""
-    kernel = space.kernels[space.trend]
+    space: Space, n_kernels: int, points: Array, cells: Array, n_cells: int, seed: int
+) -> tuple[Array, Array]:
+    """For rows in order of their cell: each cell's sums of features by kernel, and of k(row, row)."""
+    kernel, width = space.kernels[space.trend], len(space.origin)
     origin = np.array(space.origin)
-    present, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
     if isinstance(kernel, Linear):
-        offsets = centred(points, origin, kernel)
-        lengths = np.einsum("ij,ij->i", offsets, offsets)
-        return present, np.add.reduceat(offsets, firsts)[None], np.add.reduceat(lengths, firsts)
+        present, firsts = np.unique(cells, return_index=True)
+        offsets, linear = centred(points, origin, kernel), np.zeros((1, n_cells, width))
+        linear[0, present] = np.add.reduceat(offsets, firsts)
+        return linear, np.bincount(cells, np.einsum("ij,ij->i", offsets, offsets), n_cells).astype(np.float64)
 
-    count = feature_count(space) // 2
+    count = int(np.clip(width, tuning.LEAST_FREQUENCIES, tuning.MOST_FREQUENCIES))
+    count = tuning.FREQUENCIES_ON_A_PLANE if width <= 2 else count
     live = points.any(axis=0) | (origin != 0)
-    frequencies = _frequencies(points.shape[1], count, isinstance(kernel, Laplace), seed)[live]
-    near = centred(points[:, live], origin[live], kernel, 1e4).astype(np.float32)
-    sums = np.zeros((n_kernels, 2, len(present), count))
-    for top in range(0, len(near), _BLOCK_ROWS):
-        block_cells, summing = cell_indicator(cells[top : top + _BLOCK_ROWS])
-        rows, summing = np.searchsorted(present, block_cells), summing.astype(np.float32)
-        phases = near[top : top + _BLOCK_ROWS] @ frequencies
-        waves = np.empty((2, *phases.shape), np.float32)
+    frequencies = _frequencies(width, count, isinstance(kernel, Laplace), seed)[live]
+    near = centred(points[:, live], origin[live].astype(points.dtype), kernel, _FARTHEST)
+    near = near.astype(np.float32, copy=False)
+    sums = np.zeros((n_kernels, n_cells, 2, count))
+    scratch = np.empty((3, tuning.WAVE_BLOCK, count), np.float32)
+    for top in range(0, len(near), tuning.WAVE_BLOCK):
+        rows = slice(top, top + tuning.WAVE_BLOCK)
+        block_cells, summing = cell_indicator(cells[rows], np.float32)
+        waves, phases = scratch[:2, : summing.shape[1]], scratch[2, : summing.shape[1]]
+        np.matmul(near[rows], frequencies, out=phases)
         cosine, sine = np.cos(phases, out=waves[0]), np.sin(phases, out=waves[1])
         for index in range(n_kernels):
             if index:
@@ -54,8 +51,9 @@ def feature_sums(
                 np.multiply(sine, cosine, out=phases)
                 np.subtract(np.square(cosine, out=cosine), np.square(sine, out=sine), out=cosine)
                 np.add(phases, phases, out=sine)
-            sums[index][:, rows] += summing @ waves
-    return present, np.concatenate([sums[:, 0], sums[:, 1]], axis=2) / np.sqrt(count), sizes
+            sums[index, block_cells] += (summing @ waves).swapaxes(0, 1)
+    sums /= np.sqrt(count)
+    return sums.reshape(n_kernels, n_cells, -1), np.bincount(cells, minlength=n_cells).astype(np.float64)
 
 
 @lru_cache(maxsize=16)

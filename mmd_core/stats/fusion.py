@@ -6,9 +6,11 @@ of them alike, which is what keeps the p-values exact.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array
 
 _NO_EVIDENCE = -1e3
@@ -23,43 +25,68 @@ class Scores:
 
     @property
     def p_value(self) -> float:
-        return float(np.mean(self.values >= self.values[0] - self.tolerance))
+        return int(np.count_nonzero(self.values >= self.values[0] - self.tolerance)) / len(self.values)
 
 
-def band_pass(statistics: Array, overlaps: Sequence[float]) -> Array:
+@dataclass(frozen=True)
+class Tails:
+    """For each statistic, an exponential tail fitted to its null draws, which puts them all on one scale.
+
+    Ranks would tie at 1 / (permutations + 1) and could never single out one feature of 500.
+    """
+
+    starts: Array
+    slopes: Array
+    share: float
+
+    @classmethod
+    def fit(cls, null_draws: Array, least_slope: Array | float) -> Self:
+        count = null_draws.shape[1]
+        tail = max(1, count // tuning.TAIL_PART)
+        top = np.partition(null_draws, -tail - 1)[:, -tail - 1 :]
+        # The largest draw is left out, as under real drift it is the observed one.
+        excess = top - top[:, :1]
+        slopes = (excess.sum(axis=1) - excess.max(axis=1)) / max(1, tail - 1)
+        return cls(top[:, :1], np.maximum(slopes, least_slope)[:, None], tail / count)
+
+    def scores(self, statistics: Array) -> Array:
+        return (statistics - self.starts) / self.slopes - np.log(self.share)
+
+
+def band_pass(statistics: Array, overlaps: Sequence[float]) -> None:
     """Take from each kernel of a ladder what the next wider one sees, leaving the detail at its own scale.
 
     A narrow Gaussian responds to every coarser scale as well, which is only noise when the change is fine.
     """
-    bands = statistics.copy()
-    bands[1 : len(overlaps) + 1] -= np.reshape(overlaps, (-1, 1)) * statistics[: len(overlaps)]
-    return bands
+    if overlaps:
+        statistics[1:] -= np.reshape(overlaps, (-1, 1)) * statistics[:-1]
 
 
-def fuse_kernels(statistics: Array, null_draws: Array, weights: Array, tolerance: Array) -> Scores:
-    """Put each kernel's statistics on one scale by the exponential tail of its null, then average them.
+def fuse_kernels(
+    statistics: Array, null_draws: Array, tolerance: Array, groups: Sequence[tuple[slice, Sequence[float]]]
+) -> list[Scores]:
+    """The weighted average of each group of kernels' scores.
 
-    Ranks would tie at 1 / (permutations + 1) and could never single out one feature of 500. The null
-    draws leave out the rows with fixed labels, so a kernel that those rows favour keeps its head start:
-    this is how the selection rows weigh the kernels and features.
+    The null draws leave out the rows with fixed labels, so a kernel that those rows favour keeps its head
+    start: this is how the selection rows weigh the kernels and features.
     """
-    count = null_draws.shape[1]
-    tail = max(1, count // 5)
-    top = np.sort(null_draws, axis=1)[:, -tail - 1 :]
-    # The largest draw is left out, as under real drift it is the observed one.
-    excess = (top[:, 1:-1] - top[:, :1]).sum(axis=1) / max(1, tail - 1)
     alive = np.ptp(statistics, axis=1) > tolerance
-    if not alive.any():
-        return Scores(np.full(count, _NO_EVIDENCE), 0.0)
-    slope = np.maximum(excess, statistics.std(axis=1) / 4)[alive]
-    scores = (statistics[alive] - top[alive, :1]) / slope[:, None] + np.log(count / tail)
-    return Scores(_log_mean_exp(scores, weights[alive]), float((tolerance[alive] / slope).max()))
+    tails = Tails.fit(null_draws, np.where(alive, statistics.std(axis=1) / 4, 1.0))
+    scores, ties = tails.scores(statistics), tolerance / tails.slopes[:, 0]
+    fused = []
+    for kernels, weights in groups:
+        if (own := alive[kernels]).any():
+            values = log_mean_exp(scores[kernels][own], np.array(weights)[own])
+            fused.append(Scores(values, float(ties[kernels][own].max())))
+        else:
+            fused.append(Scores(np.full(scores.shape[1], _NO_EVIDENCE), 0.0))
+    return fused
 
 
 def fuse(parts: Sequence[Scores], weights: Sequence[float] | None = None) -> Scores:
     """The harmonic mean of the parts' rough p-values, so many weak signs add up."""
     return Scores(
-        _log_mean_exp(np.array([part.values for part in parts]), weights),
+        log_mean_exp(np.array([part.values for part in parts]), weights),
         max(part.tolerance for part in parts),
     )
 
@@ -77,6 +104,7 @@ def step_down(parts: Sequence[Scores]) -> list[float]:
     return adjusted.tolist()
 
 
-def _log_mean_exp(scores: Array, weights: Array | Sequence[float] | None) -> Array:
+def log_mean_exp(scores: Array, weights: Array | Sequence[float] | None) -> Array:
+    shares = np.ones(len(scores)) if weights is None else np.asarray(weights)
     peak = scores.max(axis=0)
-    return peak + np.log(np.average(np.exp(scores - peak), axis=0, weights=weights))
+    return peak + np.log(shares @ np.exp(scores - peak) / shares.sum())

@@ -1,15 +1,20 @@
-"""Kernel sums between the cells of both sides: all that estimates and permutations are made from."""
+"""Kernel sums between the cells of both sides, in the three forms that they come in.
 
-from collections.abc import Iterator
+`between` gives one kernel's sums between groups of cells, which are the 0/1 columns of `groups`.
+`relabelled` gives every kernel's sums under every labelling.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array
-from mmd_core.stats.encoding import Encoding
-from mmd_core.stats.layout import Layout
-from mmd_core.stats.summaries import ExactSummary, Sketch, Summary
-from mmd_core.stats.tiles import pair_sums
+from mmd_core.stats.level_kernels import LevelKernel
+from mmd_core.stats.permutation import Relabelled, Relabelling
+
+# Rounding errors of a long sum, in units of the last place of its terms' root sum of squares.
+_ROUNDING = 100
 
 
 @dataclass(frozen=True)
@@ -18,110 +23,107 @@ class DenseGram:
 
     sums: Array
 
-    def times(self, weights: Array) -> Array:
-        return self.sums @ weights
+    def between(self, groups: Array, kernel: int) -> Array:
+        used = np.flatnonzero(groups.any(axis=1))
+        return groups[used].T @ self.sums[kernel][used] @ groups
 
-    def between(self, weights: Array, kernel: int) -> Array:
-        return weights.T @ self.sums[kernel] @ weights
+    def relabelled(self, relabelling: Relabelling, masks: Array) -> Relabelled:
+        """Most of a sum between two cells follows from their sizes and their own means.
 
-    def quadratic(self, labels: Array, cells: Array) -> Array:
-        """For each kernel and row of 0/1 labels on `cells`, the sum over pairs that both carry a 1."""
-        return np.array([np.vecdot(labels @ sums[np.ix_(cells, cells)], labels) for sums in self.sums])
+        That part is cheap in float64. Float32 then serves for the rest, which is what the test looks at.
+        """
+        cells, sizes = relabelling.cells, relabelling.sizes[relabelling.cells]
+        by_mask = self.sums @ masks
+        rest = self.sums.reshape(len(self.sums), -1).take(cells[:, None] * len(masks) + cells, axis=1)
+        own = np.einsum("kii->ki", rest).copy()
+        partners = np.maximum(sizes.sum() - sizes, 1)
+        to_others = rest.sum(axis=2) - own
+        effects = to_others / partners - np.outer(to_others.sum(axis=1) / (2 * sizes @ partners), sizes)
+        both = np.stack([effects, np.broadcast_to(sizes, effects.shape)], axis=1)
+        rest -= both.mT @ both[:, ::-1].copy()
+        np.einsum("kii->ki", rest)[:] = 0
+        by_cell = np.concatenate(
+            [by_mask[:, cells].mT, effects[:, None], (own - 2 * effects * sizes)[:, None]], axis=1
+        )
+        linear = (by_cell.reshape(-1, len(cells)) @ relabelling.labels).reshape(*by_cell.shape[:2], -1)
+        # Swapping cells lack the pairs of their shared entities, a gap too large for float32.
+        labels = relabelling.labels if relabelling.swaps else relabelling.short_labels
+        lengths = np.sqrt(np.einsum("kij,kij->k", rest, rest))
+        rest *= 1 / np.maximum(lengths, 1e-300)[:, None, None]
+        within = lengths[:, None] * _quadratic(rest, labels)
+        within += 2 * linear[:, -2] * relabelling.marked_rows + linear[:, -1]
+        error = _ROUNDING * float(np.finfo(labels.dtype).eps) * lengths
+        return Relabelled(within, linear[:, :-2], masks.T @ by_mask, error)
+
+
+def _quadratic(symmetric: Array, labels: Array) -> Array:
+    """labelsᵀ · symmetric · labels for each kernel and labelling, from the blocks of the upper half."""
+    total = np.zeros((len(symmetric), labels.shape[1]))
+    for top in range(0, len(labels), tuning.TRIANGLE_ROWS):
+        rows = slice(top, top + tuning.TRIANGLE_ROWS)
+        block = symmetric[:, rows, top:].astype(labels.dtype)
+        block[:, :, tuning.TRIANGLE_ROWS :] *= 2
+        partial = (block.reshape(-1, block.shape[2]) @ labels[top:]).reshape(*block.shape[:2], -1)
+        total += np.einsum("kcl,cl->kl", partial, labels[rows])
+    return total
 
 
 @dataclass(frozen=True)
-class FactoredGram:
-    """features · table · featuresᵀ, less `left_out` on the diagonal: far cheaper than the sums themselves."""
+class FeatureGram:
+    """features · featuresᵀ for each kernel, less `left_out` on the diagonal."""
 
     features: Array
-    tables: Array | None
     left_out: Array
 
-    def times(self, weights: Array) -> Array:
-        projected = self.features.transpose(0, 2, 1) @ weights
-        projected = projected if self.tables is None else self.tables @ projected
-        return self.features @ projected - self.left_out[:, :, None] * weights
+    def between(self, groups: Array, kernel: int) -> Array:
+        merged = groups.T @ self.features[kernel]
+        return merged @ merged.T - np.diag(self.left_out[kernel] @ groups)
 
-    def between(self, weights: Array, kernel: int) -> Array:
-        merged = weights.T @ self.features[kernel if self.tables is None else 0]
-        weighted = merged if self.tables is None else merged @ self.tables[kernel]
-        return weighted @ merged.T - np.diag(self.left_out[kernel] @ weights)
-
-    def quadratic(self, labels: Array, cells: Array) -> Array:
-        merged = labels @ self.features[:, cells]
-        weighted = merged if self.tables is None else merged @ self.tables
-        return np.vecdot(weighted, merged) - self.left_out[:, cells] @ labels.T
-
-
-Gram = DenseGram | FactoredGram
+    def relabelled(self, relabelling: Relabelling, masks: Array) -> Relabelled:
+        merged = self.features[:, relabelling.cells].mT @ relabelling.labels
+        by_mask = masks.T @ self.features
+        whole = Relabelled(np.einsum("kfl,kfl->kl", merged, merged), by_mask @ merged, by_mask @ by_mask.mT)
+        return _without(whole, self.left_out, relabelling, masks)
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """One feature's kernel sums (None: all features jointly) and the counts of the pairs behind them."""
+class LevelGram:
+    """counts · table · countsᵀ for each kernel of several features, less `left_out` on the diagonal.
 
-    feature: str | None
-    gram: Gram
-    pairs: Gram
-    weights: Array
-    trend: int
-    # What rounding can do to a mean of each kernel's values. One relative to U would miss exact ties.
-    tolerance: Array
-    overlaps: tuple[float, ...] = ()
+    `counts` has the features' levels side by side, and each kernel comes with the span of its own.
+    """
 
+    counts: Array
+    kernels: tuple[tuple[LevelKernel, slice], ...]
+    left_out: Array
 
-def gather_evidence(
-    encoding: Encoding, layout: Layout, reference: Summary, current: Summary
-) -> Iterator[Evidence]:
-    """The joint evidence, then each feature's."""
-    sizes = np.concatenate([reference.sizes, current.sizes]).astype(np.float64)
-    pairs = _factored(layout, sizes[None, :, None], None, sizes[None])
-    for index, space in enumerate(encoding.spaces):
-        if isinstance(reference, ExactSummary) and isinstance(current, ExactSummary):
-            across = pair_sums(
-                space.kernels, np.array(space.origin), reference.points[index], current.points[index]
-            )
-            sums = np.block([[reference.own_sums[index], across], [across.mT, current.own_sums[index]]])
-            magnitude = np.abs(sums[:-1]).sum(axis=(1, 2)) / sums[-1].sum()
-            counted = DenseGram(sums[-1:]) if layout.clustered else pairs
-            yield Evidence(
-                space.feature,
-                DenseGram(sums[:-1]),
-                counted,
-                np.array(space.weights),
-                space.trend,
-                1e-11 * magnitude,
-                space.overlaps,
-            )
-        elif isinstance(reference, Sketch) and isinstance(current, Sketch):
-            features = np.concatenate([reference.features[index], current.features[index]], axis=1)
-            own = np.concatenate([reference.self_terms[index], current.self_terms[index]])
-            gram = _factored(layout, features, None, np.tile(own, (len(features), 1)))
-            weights = np.array(space.weights[space.trend :][: len(features)])
-            yield Evidence(
-                space.feature,
-                gram,
-                pairs,
-                weights,
-                0,
-                np.full(len(features), 1e-14 * own.sum() / sizes.sum()),
-            )
+    def between(self, groups: Array, kernel: int) -> Array:
+        own, span = self.kernels[kernel]
+        merged = groups.T @ self.counts[:, span]
+        return own.times(merged) @ merged.T - np.diag(self.left_out[kernel] @ groups)
 
-    for name, scale in encoding.level_features.items():
-        counts = np.concatenate([reference.counts[name], current.counts[name]]).astype(np.float64)
-        used = np.flatnonzero(counts.any(axis=0))
-        counts = counts[:, used]
-        tables = np.array([kernel.table[np.ix_(used, used)] for kernel in scale.kernels])
-        gram = _factored(layout, counts[None], tables, np.diagonal(tables, axis1=1, axis2=2) @ counts.T)
-        weights = np.array([kernel.weight for kernel in scale.kernels])
-        yield Evidence(name, gram, pairs, weights, 0, 1e-14 * tables.max(axis=(1, 2)))
+    def relabelled(self, relabelling: Relabelling, masks: Array) -> Relabelled:
+        merged = relabelling.marked_totals(self.counts[relabelling.cells])
+        by_mask = masks.T @ self.counts
+        shape = (len(self.kernels), masks.shape[1])
+        within, to_masks = np.empty((shape[0], relabelling.count)), np.empty((*shape, relabelling.count))
+        totals, last = np.empty((*shape, shape[1])), None
+        for index, (kernel, span) in enumerate(self.kernels):
+            if span != last:
+                own, last = merged[span].astype(np.float64), span
+            weighted = kernel.times(by_mask[:, span])
+            within[index], totals[index] = kernel.quadratic(own), weighted @ by_mask[:, span].T
+            np.matmul(weighted, own, out=to_masks[index])
+        return _without(Relabelled(within, to_masks, totals), self.left_out, relabelling, masks)
 
 
-def _factored(layout: Layout, features: Array, tables: Array | None, self_terms: Array) -> Gram:
-    """Leave out each row's pairing with itself or, as sums cannot tell units apart, each cell's own pairs."""
-    if not layout.clustered:
-        return FactoredGram(features, tables, self_terms)
-    weighted = features if tables is None else features @ tables
-    if not layout.reference.swaps:
-        return FactoredGram(features, tables, np.vecdot(weighted, features))
-    return DenseGram((weighted @ features.mT) * (layout.unit_groups[:, None] != layout.unit_groups))
+def _without(whole: Relabelled, left_out: Array, relabelling: Relabelling, masks: Array) -> Relabelled:
+    marked = left_out[:, relabelling.cells] @ relabelling.labels
+    # A mask holds all of the moving cells or none.
+    for mask in np.flatnonzero(masks[relabelling.cells[0]]):
+        whole.to_masks[:, mask] -= marked
+    totals = whole.totals - (masks.T * left_out[:, None]) @ masks
+    return Relabelled(whole.within - marked, whole.to_masks, totals)
+
+
+Gram = DenseGram | FeatureGram | LevelGram

@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array, Columns
 
 
@@ -18,11 +19,17 @@ def derive_seed(seed: int, *labels: object) -> int:
 
 def mix(values: Array, salt: int | Array = 0) -> Array:
     """Scramble 64-bit integers one to one (the SplitMix64 finaliser)."""
-    bits = values.astype(np.uint64, copy=False) + np.asarray(salt, dtype=np.uint64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
+    return _scrambled(values.astype(np.uint64, copy=False) + np.asarray(salt, dtype=np.uint64))
+
+
+def _scrambled(bits: Array) -> Array:
+    """In place."""
+    shifted = bits >> 30
+    bits ^= shifted
+    for factor, shift in ((0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)):
+        bits *= factor
+        bits ^= np.right_shift(bits, shift, out=shifted)
+    return bits
 
 
 def uniform(hashes: Array) -> Array:
@@ -36,12 +43,17 @@ def row_hashes(columns: Columns, start: Array) -> Array:
     for name, values in columns.items():
         width = 1 if values.ndim == 1 else values.shape[1]
         salts = mix(np.arange(width), text_hash(name))
-        step = max(1, 2**15 // width)  # Slices that fit in cache hash several times faster.
+        step = max(1, tuning.HASH_BLOCK // width)
         for top in range(0, len(values), step):
             block = values[top : top + step].reshape(-1, width)
-            if block.dtype != np.uint64:
+            if block.dtype == np.uint64:
+                bits = block + salts
+            else:
                 # Equal values must have equal bits: one NaN, and no negative zero.
-                block = np.where(np.isnan(block), np.nan, block + 0.0).view(np.uint64)
-            hashed = mix(block, salts)
+                block = block + 0.0
+                block[np.isnan(block)] = np.nan
+                bits = block.view(np.uint64)
+                bits += salts
+            hashed = _scrambled(bits)
             total[top : top + step] += hashed[:, 0] if width == 1 else hashed.sum(axis=1)
     return mix(total)

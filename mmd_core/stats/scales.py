@@ -10,31 +10,18 @@ from statistics import NormalDist
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.estimators import middle_row
 from mmd_core.stats.hashing import mix
-
-_QUANTILES = np.concatenate([[0, 0.002, 0.01], np.arange(1, 32) / 32, [0.99, 0.998, 1]])
-_MOST_CATEGORIES = 63
-_MISSING_DISTANCE = 2.0
-_FENCE_DISTANCE = 0.75
-_FARTHEST = 4.0
-
-
-@dataclass(frozen=True)
-class LevelKernel:
-    """A kernel on one feature's levels, as a table, and its weight among that feature's kernels."""
-
-    family: str
-    bandwidth: float | None
-    table: Array
-    weight: float = 1.0
+from mmd_core.stats.level_kernels import LevelKernel
 
 
 def _rare_match(shares: tuple[float, ...]) -> LevelKernel:
     """Matches weighted by rarity, as in Pearson's chi-squared: sees a few rows where there were none."""
-    return LevelKernel("rare_match", None, np.diag(min(shares) / np.array(shares)), 0.5)
+    return LevelKernel("rare_match", None, "diagonal", min(shares) / np.array(shares), tuning.RARE_WEIGHT)
 
 
 def _smoothed_shares(levels: Array, n_levels: int) -> tuple[float, ...]:
@@ -62,7 +49,7 @@ class NumberScale:
     def fit(cls, values: Array) -> Self:
         finite = np.sort(np.clip(values[np.isfinite(values)], -1e307, 1e307))
         finite = finite if len(finite) else np.zeros(1)
-        marks = finite[np.round(_QUANTILES * (len(finite) - 1)).astype(int)]
+        marks = finite[np.round(tuning.LEVEL_QUANTILES * (len(finite) - 1)).astype(int)]
         # A common value gets a level to itself, so that any move away from it shows.
         distinct, times_marked = np.unique(marks, return_counts=True)
         copies = np.searchsorted(finite, distinct, "right") - np.searchsorted(finite, distinct)
@@ -79,17 +66,19 @@ class NumberScale:
         centre = finite[(len(finite) - 1) // 2]
         deviations = np.sort(np.abs(finite[finite != centre] - centre))
         knee = 2 * deviations[(len(deviations) - 1) * 3 // 4] if len(deviations) else reach
-        spread = np.clip(_squashed(finite, centre, knee), -_FARTHEST, _FARTHEST).std() or 1 / _FARTHEST
+        spread = _bounded(_squashed(finite, centre, knee)).std() or 1 / tuning.FARTHEST
         shares = _smoothed_shares(levels, len(edges) + 2)
         return cls(
             tuple(edges.tolist()), tuple(ranks.tolist()), shares, float(centre), float(knee), float(spread)
         )
 
-    def coordinates(self, values: Array) -> Array:
+    def coordinates(self, values: Array, dtype: DTypeLike = np.float64) -> Array:
         """Standardised, with tails drawn in like a logarithm's; and a flag for the missing."""
-        missing = np.isnan(values)
-        scaled = np.clip(_squashed(values, self.centre, self.knee) / self.spread, -_FARTHEST, _FARTHEST)
-        return np.array([np.where(missing, 0.0, scaled), missing * _MISSING_DISTANCE]).T
+        both = np.zeros((2, len(values)), dtype)
+        _bounded(np.divide(_squashed(values, self.centre, self.knee, dtype), self.spread, out=both[0]))
+        missing = np.flatnonzero(np.isnan(both[0]))
+        both[:, missing] = [[0.0], [tuning.MISSING_DISTANCE]]
+        return both.T
 
     @property
     def directions(self) -> float:
@@ -98,32 +87,38 @@ class NumberScale:
 
     def levels(self, values: Array) -> Array:
         # Comparisons vectorise, and beat a binary search over so few edges.
-        levels = np.zeros(len(values), np.uint8)
-        contiguous = np.ascontiguousarray(values)
-        for edge in self.edges:
-            levels += (contiguous >= edge).view(np.uint8)
-        levels[np.isnan(contiguous)] = len(self.edges) + 1
+        levels, edges = np.empty(len(values), np.uint8), np.array(self.edges)[:, None]
+        values = np.ascontiguousarray(values)
+        for top in range(0, len(values), tuning.LEVEL_BLOCK):
+            rows = slice(top, top + tuning.LEVEL_BLOCK)
+            np.add.reduce((values[rows] >= edges).view(np.uint8), axis=0, dtype=np.uint8, out=levels[rows])
+        levels[np.isnan(values)] = len(self.edges) + 1
         return levels
+
+    @cached_property
+    def normal_scores(self) -> Array:
+        """By level, with 0 for the missing."""
+        return np.array([*map(NormalDist().inv_cdf, self.ranks), 0.0])
 
     @cached_property
     def kernels(self) -> tuple[LevelKernel, ...]:
         """The trend kernel; then ones for a shift, a change in spread, fine structure and rare values."""
         positions = np.array(self.ranks) * np.sqrt(12)
-        positions[[0, -1]] += [-_FENCE_DISTANCE, _FENCE_DISTANCE]
+        positions[[0, -1]] += [-tuning.FENCE_DISTANCE, tuning.FENCE_DISTANCE]
 
         def gaussian(bandwidth: float, weight: float) -> LevelKernel:
             table = np.eye(len(self.shares))
             table[:-1, :-1] = np.exp(-np.square(positions[:, None] - positions) / (2 * bandwidth**2))
-            return LevelKernel("gaussian", bandwidth, table, weight)
+            return LevelKernel("gaussian", bandwidth, "table", table, weight)
 
-        def product(family: str, scores: Array, weight: float) -> LevelKernel:
-            with_missing = np.append(scores, 0.0)
-            return LevelKernel(family, None, np.outer(with_missing, with_missing), weight)
-
-        normal_scores = np.array([*map(NormalDist().inv_cdf, self.ranks)])
-        shift = product("normal_scores", normal_scores, 3.0)
-        spread = product("squared_normal_scores", np.square(normal_scores) - 1, 1.5)
-        return gaussian(0.8, 1.0), shift, spread, gaussian(0.25, 0.5), _rare_match(self.shares)
+        squares = np.append(np.square(self.normal_scores[:-1]) - 1, 0.0)
+        return (
+            gaussian(tuning.TREND_BANDWIDTH, 1.0),
+            LevelKernel("normal_scores", None, "product", self.normal_scores, tuning.SHIFT_WEIGHT),
+            LevelKernel("squared_normal_scores", None, "product", squares, tuning.SPREAD_WEIGHT),
+            gaussian(tuning.FINE_BANDWIDTH, tuning.FINE_WEIGHT),
+            _rare_match(self.shares),
+        )
 
 
 @dataclass(frozen=True)
@@ -138,15 +133,16 @@ class CategoryScale:
     @classmethod
     def fit(cls, values: Array) -> Self:
         hashes, counts = np.unique(values[values != 0], return_counts=True)
-        known = tuple(np.sort(hashes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]).tolist())
-        buckets = 32 if len(hashes) > _MOST_CATEGORIES else 4
+        known = tuple(np.sort(hashes[np.argsort(-counts, kind="stable")[: tuning.MOST_CATEGORIES]]).tolist())
+        buckets = tuning.TAIL_BUCKETS if len(hashes) > tuning.MOST_CATEGORIES else tuning.NEW_VALUE_BUCKETS
         levels = cls(known, buckets, ()).levels(values)
         return cls(known, buckets, _smoothed_shares(levels, len(known) + buckets + 1))
 
     @classmethod
     def unfitted(cls) -> Self:
         """Buckets alone, for when no rows are set aside to learn the categories from."""
-        return cls((), 251, (1 / 252,) * 252)
+        n_levels = tuning.UNFITTED_BUCKETS + 1
+        return cls((), tuning.UNFITTED_BUCKETS, (1 / n_levels,) * n_levels)
 
     def levels(self, values: Array) -> Array:
         levels = (values % np.uint64(self.buckets)).astype(np.intp) + len(self.known)
@@ -164,15 +160,15 @@ class CategoryScale:
 
     @cached_property
     def codes(self) -> Array:
-        """One-hot, or past 16 levels fixed random signs, which are nearly as far apart and far narrower."""
-        if len(self.shares) <= 16:
+        """One-hot, or for many levels fixed random signs."""
+        if len(self.shares) <= tuning.CODE_WIDTH:
             return np.eye(len(self.shares))
-        bits = mix(np.arange(len(self.shares)), 1)[:, None] >> np.arange(16, dtype=np.uint64)
-        return np.where(bits & np.uint64(1), 0.25, -0.25)
+        bits = mix(np.arange(len(self.shares)), 1)[:, None] >> np.arange(tuning.CODE_WIDTH, dtype=np.uint64)
+        return np.where(bits & np.uint64(1), 1.0, -1.0) / np.sqrt(tuning.CODE_WIDTH)
 
     @cached_property
     def kernels(self) -> tuple[LevelKernel, ...]:
-        match = LevelKernel("match", None, np.eye(len(self.shares)))
+        match = LevelKernel("match", None, "diagonal", np.ones(len(self.shares)))
         return (match, _rare_match(self.shares)) if self.known else (match,)
 
 
@@ -204,22 +200,30 @@ class EmbeddingScale:
     def levels(self, values: Array) -> Array:
         return self.lengths.levels(vector_lengths(values))
 
-    def coordinates(self, values: Array) -> Array:
+    def coordinates(self, values: Array, dtype: DTypeLike = np.float64) -> Array:
         missing: Array = np.asarray(~np.isfinite(values).all(axis=1))
         offsets = np.clip(np.where(missing[:, None], 0.0, values - np.array(self.centre)), -1e150, 1e150)
-        # Outliers keep their direction and are drawn in to three typical distances.
-        offsets /= np.maximum(self.spread, vector_lengths(offsets) / 3)[:, None]
-        return np.column_stack([offsets, missing * _MISSING_DISTANCE])
+        # Outliers keep their direction and are drawn in.
+        offsets /= np.maximum(self.spread, vector_lengths(offsets) / tuning.FARTHEST_VECTOR)[:, None]
+        return np.hstack([offsets, missing[:, None] * tuning.MISSING_DISTANCE], dtype=dtype)
 
 
 Scale = NumberScale | CategoryScale | EmbeddingScale
 
 
-def _squashed(values: Array, centre: float, knee: float) -> Array:
+def _squashed(values: Array, centre: float, knee: float, dtype: DTypeLike = np.float64) -> Array:
     """asinh, by its formula: NumPy's takes three times as long, for digits near 0 that no kernel sees."""
     with np.errstate(over="ignore"):
-        offsets = (values - centre) / knee
-        return np.copysign(np.log(np.abs(offsets) + np.sqrt(np.square(offsets) + 1)), offsets)
+        offsets = ((values - centre) / knee).astype(dtype, copy=False)
+        sizes = np.square(offsets)
+        sizes += 1
+        np.sqrt(sizes, out=sizes)
+        sizes += np.abs(offsets)
+        return np.copysign(np.log(sizes, out=sizes), offsets, out=sizes)
+
+
+def _bounded(values: Array) -> Array:
+    return np.clip(values, -tuning.FARTHEST, tuning.FARTHEST, out=values)
 
 
 def vector_lengths(values: Array) -> Array:

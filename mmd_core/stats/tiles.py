@@ -1,16 +1,17 @@
 """Exact sums of a kernel over pairs of rows, grouped by cell, one cache-sized tile at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mmd_core.errors import DataError
+from mmd_core.stats import tuning
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.kernels import Kernel, Laplace, Linear
 from mmd_core.stats.threads import in_parallel
 
-_TILE_ROWS, _TILE_COLUMNS = 256, 1024
-_ABOVE_DIAGONAL = np.triu(np.ones((_TILE_ROWS, _TILE_ROWS)), 1)
 # Past this squared distance from the origin, in bandwidths, a matrix product loses digits that matter.
 _FAR = 1e4
 
@@ -31,53 +32,76 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     Without `right`, the pairs are those of distinct rows of `left`, in both orders. Several kernels
     must be Gaussians of halving bandwidths, as each is then the fourth power of the one before.
     """
-    other = right or left
-    live = np.flatnonzero(left.values.any(axis=0) | other.values.any(axis=0) | (origin != 0))
-    columns = _extended(kernels[0], other.values.take(live, axis=1), origin[live], on_right=True)
-
-    n_layers = len(kernels) + 1
+    other, kernel = right or left, kernels[0]
+    # A coordinate that is 0 throughout one side adds nothing to any product.
+    live = np.flatnonzero(other.values.any(axis=0) | (origin != 0))
+    columns = _extended(kernel, other.values, origin, live, on_right=True)
+    by_unit = left.units is not None and other.units is not None
     # Found once, as strips run in threads and hold the interpreter's lock between NumPy's calls.
     cell_starts = np.flatnonzero(np.diff(other.cells, prepend=-1))
 
-    def strip(top: int) -> tuple[Array, Array]:
-        rows = slice(top, top + _TILE_ROWS)
-        values = left.values[rows].take(live, axis=1)
-        extended = _extended(kernels[0], values, origin[live], on_right=False)
+    def strip(rows: slice) -> tuple[Array, Array, Array]:
+        values = left.values[rows]
+        extended = _extended(kernel, values, origin, live, on_right=False)
+        redone = isinstance(kernel, Laplace) or -2 * extended[-2:].min(initial=0) > _FAR
         row_cells, summing = cell_indicator(left.cells[rows])
-        sums = np.zeros((n_layers, len(row_cells), other.n_cells))
-        space = np.empty(_TILE_ROWS * _TILE_COLUMNS)
-        for start in range(0 if right else top, len(columns), _TILE_COLUMNS):
-            span = slice(start, start + _TILE_COLUMNS)
-            tile = space[: len(values) * len(columns[span])].reshape(len(values), -1)
-            np.matmul(extended, columns[span].T, out=tile)
-            if not isinstance(kernels[0], Linear):
-                if isinstance(kernels[0], Laplace) or -2 * extended[:, -2].min() > _FAR:
-                    _redo_close_pairs(
-                        tile, kernels[0].bandwidth, extended, values, other.values[span][:, live]
-                    )
-                _exponentiate(tile, kernels[0])
+        first, step = 0 if right else rows.start, max(1, tuning.TILE_VALUES // len(values))
+        sums = np.empty((len(kernels) + by_unit, len(row_cells), columns.shape[1] - first))
+        space = np.empty(len(values) * min(step, sums.shape[2]))
+        for start in range(first, columns.shape[1], step):
+            span = slice(start, min(start + step, columns.shape[1]))
+            tile = space[: len(values) * (span.stop - start)].reshape(len(values), -1)
+            np.matmul(extended.T, columns[:, span], out=tile)
+            if not isinstance(kernel, Linear):
+                if redone:
+                    _redo_close_pairs(tile, kernel.bandwidth, extended[-2], values, other.values[span])
+                _exponentiate(tile, kernel)
+            own = sums[:, :, start - first : span.stop - first]
             kept = None
             if left.units is not None and other.units is not None:
-                kept = (left.units[rows, None] != other.units[span]).astype(np.float64)
-            if not right and start == top:
-                kept = np.ones_like(tile) if kept is None else kept
-                kept[:, : len(values)] *= _ABOVE_DIAGONAL[: len(values), : len(values)]
-            by_row_cell = _sum_ladder(tile, kept, summing, len(kernels))
-            first, last = np.searchsorted(cell_starts, (start + 1, span.stop))
-            starts = np.maximum(cell_starts[first - 1 : last], start)
-            sums[:, :, other.cells[starts]] += np.add.reduceat(by_row_cell, starts - start, axis=2)
-        return row_cells, sums
+                kept = left.units[rows, None] != other.units[span]
+            if not right and start < rows.stop:
+                later = np.arange(rows.start, rows.stop)[:, None] < np.arange(start, span.stop)
+                kept = later if kept is None else kept & later
+            if kept is not None:
+                tile *= kept
+                if by_unit:
+                    np.matmul(summing, kept.astype(np.float64), out=own[-1])
+            for index in range(len(kernels)):
+                if index:
+                    np.square(np.square(tile, out=tile), out=tile)
+                np.matmul(summing, tile, out=own[index])
+        starts = np.maximum(cell_starts[np.searchsorted(cell_starts, first, "right") - 1 :], first)
+        return row_cells, other.cells[starts], np.add.reduceat(sums, starts - first, axis=2)
 
-    total = np.zeros((n_layers, left.n_cells, other.n_cells))
-    for row_cells, sums in in_parallel(strip, range(0, len(left.values), _TILE_ROWS)):
-        total[:, row_cells] += sums
-    return total if right else total + total.transpose(0, 2, 1)
+    total = np.zeros((len(kernels) + 1, left.n_cells, other.n_cells))
+    strips = _strips(left.cells, len(other.cells)) if len(other.cells) else ()
+    for row_cells, column_cells, sums in in_parallel(strip, strips):
+        total[: len(sums), row_cells[:, None], column_cells] += sums
+    total = total if right else total + total.mT
+    if not by_unit:
+        sizes, other_sizes = (np.bincount(own.cells, minlength=own.n_cells) for own in (left, other))
+        total[-1] = np.outer(sizes, other_sizes) - (0 if right else np.diag(sizes))
+    return total
 
 
-def cell_indicator(cells: Array) -> tuple[Array, Array]:
-    """The distinct cells, and the 0/1 matrix that sums rows into them."""
-    distinct = np.unique(cells)
-    return distinct, (distinct[:, None] == cells).astype(np.float64)
+def _strips(cells: Array, n_columns: int) -> Iterator[slice]:
+    """Runs of rows that fill a tile, cut short where many small cells would make summing them costly."""
+    usual = min(max(len(cells) // tuning.STRIPS, tuning.LEAST_STRIP_ROWS), tuning.MOST_STRIP_ROWS)
+    tallest = max(usual, tuning.TILE_VALUES // n_columns)
+    numbers, top = np.cumsum(np.diff(cells, prepend=-1) != 0), 0
+    while top < len(cells):
+        n_cells = numbers[top : top + tallest] - numbers[top] + 1
+        extra = (n_cells - 2) * np.arange(1, len(n_cells) + 1) * n_columns
+        height = int(np.count_nonzero(extra <= tuning.STRIP_SUMMING))
+        yield slice(top, top + height)
+        top += height
+
+
+def cell_indicator(cells: Array, dtype: DTypeLike = np.float64) -> tuple[Array, Array]:
+    """For rows in order of their cell: the distinct cells, and the 0/1 matrix that sums rows into them."""
+    distinct = np.concatenate([cells[:1], cells[1:][cells[1:] != cells[:-1]]])
+    return distinct, (distinct[:, None] == cells).astype(dtype)
 
 
 def centred(values: Array, origin: Array, kernel: Kernel, farthest: float = 1e100) -> Array:
@@ -92,22 +116,24 @@ def centred(values: Array, origin: Array, kernel: Kernel, farthest: float = 1e10
     return offsets
 
 
-def _extended(kernel: Kernel, values: Array, origin: Array, *, on_right: bool) -> Array:
-    """Rows whose products are a · b for a linear kernel, and otherwise -|a - b|² / 2."""
-    offsets = centred(values, origin, kernel)
+def _extended(kernel: Kernel, values: Array, origin: Array, live: Array, *, on_right: bool) -> Array:
+    """A column for each row. Their products are a · b for a linear kernel, and otherwise -|a - b|² / 2."""
+    offsets = centred(values, origin, kernel).T
     if isinstance(kernel, Linear):
-        return offsets
-    extras = [-0.5 * np.einsum("ij,ij->i", offsets, offsets), np.ones(len(offsets))]
-    return np.column_stack([offsets, *(extras[::-1] if on_right else extras)])
+        return offsets[live]
+    extended = np.ones((len(live) + 2, len(values)))
+    extended[:-2] = offsets[live]
+    extended[-1 if on_right else -2] = -0.5 * np.einsum("ij,ij->j", offsets, offsets)
+    return extended
 
 
-def _redo_close_pairs(tile: Array, bandwidth: float, extended: Array, left: Array, right: Array) -> None:
+def _redo_close_pairs(tile: Array, bandwidth: float, to_origin: Array, left: Array, right: Array) -> None:
     """Recompute by subtraction the distances that are tiny beside the rows' own lengths.
 
     There the product cancels. Laplace's square root would turn the rounding error of two equal rows
     into 1e-8, and far from the origin the error would swamp any kernel.
     """
-    rows, columns = np.nonzero(tile >= 1e-4 * extended[:, -2:-1])
+    rows, columns = np.nonzero(tile >= 1e-4 * to_origin[:, None])
     step = max(1, 2**18 // max(1, left.shape[1]))
     with np.errstate(over="ignore"):
         for start in range(0, len(rows), step):
@@ -120,17 +146,3 @@ def _exponentiate(tile: Array, kernel: Kernel) -> None:
         with np.errstate(over="ignore"):
             np.negative(np.sqrt(np.multiply(tile, -2, out=tile), out=tile), out=tile)
     np.exp(tile, out=tile)
-
-
-def _sum_ladder(tile: Array, kept: Array | None, summing: Array, n_kernels: int) -> Array:
-    sums = np.empty((n_kernels + 1, len(summing), tile.shape[1]))
-    if kept is None:
-        sums[-1] = summing.sum(axis=1, keepdims=True)
-    else:
-        tile *= kept
-        sums[-1] = summing @ kept
-    for index in range(n_kernels):
-        if index:
-            np.square(np.square(tile, out=tile), out=tile)
-        np.matmul(summing, tile, out=sums[index])
-    return sums
