@@ -98,13 +98,11 @@ def describe_pairs(analysis: Analysis, pairs: Sequence[Pair]) -> str:
     partners = [pair[pair[0] == lead] for pair in pairs if lead in pair]
     strongest = analysis.pairs[pairs[0]]
     figures = f"{strongest.reference_correlation:z.2f} → {strongest.current_correlation:z.2f}"
-    if len(partners) == 1:
-        what = f"how {lead} and {partners[0]} move together (correlation {figures})"
-    else:
-        named = listing(partners, _PARTNERS_NAMED)
-        what = f"how {lead} moves together with {named} (correlation with {partners[0]} {figures})"
+    about = "correlation" if len(partners) == 1 else f"correlation with {partners[0]}"
+    what = f"{lead} with {listing(partners, _PARTNERS_NAMED)} ({about} {figures})"
     others = [" with ".join(pair) for pair in pairs if lead not in pair]
-    return f"a change in {what}" + (f", and in {listing(others, _PARTNERS_NAMED)}" if others else "")
+    also = f", and {listing(others, _PARTNERS_NAMED)}" if others else ""
+    return f"a change in how features move together: {what}{also}"
 
 
 def joint_change(analysis: Analysis, alpha: float = 0.05) -> str:

@@ -19,6 +19,15 @@ def sketched_kernels(space: Space) -> tuple[Kernel, ...]:
     return space.kernels[space.trend : space.trend + tuning.MOST_SKETCHED_KERNELS]
 
 
+def feature_count(space: Space) -> int:
+    width = len(space.origin)
+    if isinstance(space.kernels[0], Linear):
+        return width
+    if width <= 2:
+        return 2 * tuning.FREQUENCIES_ON_A_PLANE
+    return 2 * min(max(tuning.LEAST_FREQUENCIES, width), tuning.MOST_FREQUENCIES)
+
+
 def feature_sums(
     space: Space, n_kernels: int, points: Array, cells: Array, n_cells: int, seed: int
 ) -> tuple[Array, Array]:
@@ -31,8 +40,7 @@ def feature_sums(
         linear[0, present] = np.add.reduceat(offsets, firsts)
         return linear, np.bincount(cells, np.einsum("ij,ij->i", offsets, offsets), n_cells).astype(np.float64)
 
-    count = int(np.clip(width, tuning.LEAST_FREQUENCIES, tuning.MOST_FREQUENCIES))
-    count = tuning.FREQUENCIES_ON_A_PLANE if width <= 2 else count
+    count = feature_count(space) // 2
     live = points.any(axis=0) | (origin != 0)
     frequencies = _frequencies(width, count, isinstance(kernel, Laplace), seed)[live]
     near = centred(points[:, live], origin[live].astype(points.dtype), kernel, _FARTHEST)

@@ -51,7 +51,7 @@ def test_a_broken_pair_among_30_features_is_named(options):
     assert min(own.p_adjusted for own in result.features) > 0.05
     found = result.analysis.pairs["x0", "x1"]
     assert (found.reference_correlation, found.current_correlation) == pytest.approx((0.6, 0), abs=0.1)
-    assert "how x0 and x1 move together (correlation 0." in joint_change(result.analysis)
+    assert "move together: x0 with x1 (correlation 0." in joint_change(result.analysis)
 
 
 @pytest.mark.parametrize("pair", [("city", "rent"), ("shop", "till"), ("hour", "load"), ("bonus", "plan")])
@@ -64,7 +64,7 @@ def test_a_shuffled_column_is_named_with_its_partner(pair):
 def test_a_column_with_several_partners_leads_the_sentence():
     x, y = np.random.default_rng(3).normal(size=(2, 300, 4)) + np.arange(300)[:, None] / 50
     y[:, 2] = np.random.default_rng(0).permutation(y[:, 2])
-    assert "how x2 moves together with " in joint_change(mmd_test(x, y, permutations=199).analysis)
+    assert "move together: x2 with " in joint_change(mmd_test(x, y, permutations=199).analysis)
 
 
 @pytest.mark.parametrize(
