@@ -102,4 +102,4 @@ def _azure(account: AzureAccount) -> fs.FileSystem:
         settings |= {"blob_storage_scheme": url.scheme, "dfs_storage_scheme": url.scheme}
     if account.sas_token and not account.key:
         settings["sas_token"] = "?" + account.sas_token.removeprefix("?")
-    return fs.AzureFileSystem(account.name, account.key, **settings)
+    return fs.AzureFileSystem(account.name, account_key=account.key, **settings)

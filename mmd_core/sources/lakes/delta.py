@@ -24,7 +24,7 @@ _KNOWN_FEATURES |= {"typeWidening", "typeWidening-preview", "variantType", "vari
 
 
 def delta_version(root: str) -> str:
-    with _table(root, None, without_files=True) as table:
+    with _table(root, None) as table:
         return str(table.version())
 
 
@@ -56,10 +56,10 @@ def delta_snapshot(root: str, version: str | None) -> Snapshot:
 
 
 @contextmanager
-def _table(root: str, version: str | None, without_files: bool = False) -> Iterator[Any]:
+def _table(root: str, version: str | None) -> Iterator[Any]:
     deltalake = import_extra("deltalake", "delta", f"the Delta table {root}")
     try:
-        yield deltalake.DeltaTable(root, version and int(version), _storage_options(root), without_files)
+        yield deltalake.DeltaTable(root, version and int(version), _storage_options(root))
     except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
         raise fault(f"the Delta table {root}", error, "Check its log.") from None
 
