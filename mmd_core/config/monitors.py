@@ -17,8 +17,17 @@ from pydantic import (
     model_validator,
 )
 
-from mmd_core.config.options import CsvOptions, DuckDBSource, Section, Source, TimeOptions, TimeUnit
+from mmd_core.config.options import (
+    CsvOptions,
+    PostgresSource,
+    Section,
+    Source,
+    TimeOptions,
+    TimeUnit,
+    is_remote,
+)
 from mmd_core.config.schedules import read_schedule
+from mmd_core.config.sources import local_path, located
 from mmd_core.errors import matching, suggest
 from mmd_core.limits import Limits
 from mmd_core.stats.budget import require_enough_permutations
@@ -62,27 +71,10 @@ def _plausible_day(day: date) -> date:
     return day
 
 
-def _located(value: Any, info: ValidationInfo) -> Any:
-    """Anchor a source's relative path at the config file's folder."""
-    folder = (info.context or {}).get("folder", Path())
-    if isinstance(value, DuckDBSource):
-        return value
-    if isinstance(value, dict):
-        source = DuckDBSource.model_validate(value)
-        if (source.table is None) == (source.query is None):
-            raise ValueError("a DuckDB source needs either `table` or `query`")
-        return source.model_copy(update={"duckdb": str(folder / Path(source.duckdb).expanduser())})
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("write a path, a glob, an s3:// URL or { duckdb = FILE, table = NAME }")
-    if "://" in value and (not value.startswith("s3://") or re.match(r"s3://[^/]*[@:]", value)):
-        raise ValueError("the only URLs read are s3://BUCKET/PATH, with credentials in the AWS settings")
-    return value if value.startswith("s3://") else str(folder / Path(value).expanduser())
-
-
 AnyCase = BeforeValidator(_lower_case)
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 Day = Annotated[date, BeforeValidator(parse_day), AfterValidator(_plausible_day)]
-LocatedSource = Annotated[Source, BeforeValidator(_located)]
+LocatedSource = Annotated[Source, BeforeValidator(located)]
 
 
 class Reference(Section):
@@ -145,7 +137,7 @@ class AlertSettings(Section):
 class Monitor(Section):
     name: str = Field(min_length=1, max_length=200)
     source: LocatedSource
-    time_column: str
+    time_column: str | tuple[str, ...]
     time_format: str | None = None
     time_unit: Annotated[TimeUnit | None, AnyCase] = None
     timezone: str = "UTC"
@@ -182,9 +174,19 @@ class Monitor(Section):
     @property
     def time(self) -> TimeOptions:
         time_format = self.time_format or self.csv.date_format
+        first, *finer = _one_or_many(self.time_column)
         return TimeOptions(
-            column=self.time_column, timezone=self.timezone, format=time_format, unit=self.time_unit
+            column=first, finer=tuple(finer), timezone=self.timezone, format=time_format, unit=self.time_unit
         )
+
+    @field_validator("time_column", mode="before")
+    @classmethod
+    def _time_columns(cls, value: Any) -> Any:
+        names = _one_or_many(value)
+        are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+        if not are_names or not 1 <= len(set(names)) == len(names) <= 6:
+            raise ValueError('name one column, or up to six, as in ["year", "month", "day", "hour"]')
+        return names[0] if len(names) == 1 else names
 
     @field_validator("timezone")
     @classmethod
@@ -220,8 +222,11 @@ class Monitor(Section):
             raise ValueError("set only one of `cluster_column`, `pair_column` and `time_block`")
         if self.reference.same_weekday and self.window not in ("day", "hour"):
             raise ValueError('`same_weekday` needs window = "day" or "hour"')
-        if self.watch and isinstance(self.source, str) and self.source.startswith("s3://"):
-            raise ValueError("`watch` needs a local source; send an arrival event for data on S3")
+        is_in_store = isinstance(self.source, str) and is_remote(self.source)
+        if self.watch and (is_in_store or isinstance(self.source, PostgresSource)):
+            raise ValueError(
+                "`watch` needs a local source or an Iceberg table; send an arrival event for others"
+            )
         require_enough_permutations(self.permutations, self.alpha, 1 + len(set(self.segments)))
         return self
 
@@ -271,7 +276,6 @@ class Config(Section):
             if names.count(monitor.name) > 1:
                 raise ValueError(f"two monitors are called {monitor.name!r}; rename one")
             self.limits.enforce("permutations", monitor.permutations, "permutations", "Lower `permutations`")
-            source = monitor.source
-            if Path(source if isinstance(source, str) else source.duckdb).resolve() == self.warehouse:
+            if (path := local_path(monitor.source)) and Path(path).resolve() == self.warehouse:
                 raise ValueError("`warehouse` is also a source, and sources are never written; rename it")
         return self

@@ -45,7 +45,7 @@ def read_bytes(path: str, count: int | None = None) -> bytes:
 
 def fault(path: str, error: BaseException, advice: str) -> MonitorError:
     """A library's error as the product's, in one line and without the signature of a URL."""
-    cause = _SIGNATURE.sub(r"\1…", str(error).strip().partition("\n")[0].rstrip("."))
+    cause = _SIGNATURE.sub(r"\1…", re.split(r"\n| error_info=", str(error).strip())[0].rstrip("."))
     if _PASSING_FAULT.search(str(error)):
         return TransientError(f"Cannot reach {path}: {cause}. Check the network and endpoint.")
     if isinstance(error, PermissionError) or "AWS Error" in cause or "Azure Error" in cause:
