@@ -69,6 +69,12 @@ def correlated_normal(random: Generator, rows: int, width: int, correlation: flo
     return reference, current
 
 
+def broken_pair(random: Generator, rows: int, width: int, correlation: float) -> tuple[Sample, Sample]:
+    """The reference's first two features are correlated, and the current sample's no longer are."""
+    current, reference = correlated_normal(random, rows, width, correlation)
+    return reference, current
+
+
 def grouped(random: Generator, ids: tuple[NDArray, NDArray], correlation: float) -> tuple[Sample, Sample]:
     """Two normal features. Rows with one id share an effect, whichever side they are on."""
     effects = np.sqrt(correlation) * random.standard_normal((max(map(np.max, ids)) + 1, 2))

@@ -11,6 +11,8 @@ from numpy.random import Generator
 
 import generators
 from mmd_core import MMDResult, mmd_test
+from mmd_core.stats.budget import adjust
+from mmd_core.stats.hashing import mix
 from mmd_core.stats.procedure import Procedure
 from mmd_core.stats.two_sample import run_test
 
@@ -39,6 +41,10 @@ def rejects_mixed(sizes: tuple[int, int], procedure: Procedure) -> Callable[[Gen
 
 def named(result: MMDResult) -> set[str]:
     return {own.feature for own in result.features if own.p_adjusted <= ALPHA}
+
+
+def named_pairs(result: MMDResult) -> list[tuple[str, str]]:
+    return [(own.first, own.second) for own in result.pairs if own.p_adjusted <= ALPHA]
 
 
 def false_alarms() -> Iterator[Setting]:
@@ -99,6 +105,65 @@ def power() -> Iterator[Setting]:
             return generator(random, 500, *arguments)
 
         yield Setting(name, rejects(draw), 500, least and (least, 1.0))
+
+
+def pairs() -> Iterator[Setting]:
+    """Thirty features and 600 rows a side. A trial counts only where the right pair is named first."""
+
+    def found(generator: Callable, correlation: float, method: str, random: Generator) -> bool:
+        x, y = generator(random, 600, 30, correlation)
+        # Random columns, so that the order of ties cannot help.
+        order = random.permutation(30)
+        planted = tuple(sorted(f"x{column}" for column in np.flatnonzero(order < 2)))
+        return named_pairs(mmd_test(x[:, order], y[:, order], method=method))[:1] == [planted]
+
+    def category_found(random: Generator) -> bool:
+        reference, current = (
+            {f"x{index}": values for index, values in enumerate(side)}
+            for side in random.standard_normal((2, 29, 600))
+        )
+        kinds = random.integers(12, size=(2, 600))
+        effects = random.permutation(np.linspace(-1, 1, 12))
+        for side, own, tied_to in ((reference, kinds[0], kinds[0]), (current, kinds[1], kinds[1][::-1])):
+            side |= {"kind": mix(own + 1), "x0": side["x0"] + effects[tied_to]}
+        return named_pairs(run_test(reference, current, Procedure()))[:1] == [("kind", "x0")]
+
+    def blamed(random: Generator) -> bool:
+        x, y = (generators.correlated_normal(random, 600, 5, 0.9)[1] for _ in range(2))
+        own, chance = y[:, 0], random.random(600)
+        changes = [own + 1, own * 3, np.exp(own), np.where(chance < 0.2, np.nan, own)]
+        y[:, 0] = [*changes, np.where(chance < 0.05, -999, own)][random.integers(5)]
+        return bool(named_pairs(mmd_test(x, y)))
+
+    def tied_alike(random: Generator) -> tuple:
+        mixing = random.standard_normal((10, 10))
+        return tuple(np.exp(random.standard_normal((2, 100, 10)) @ mixing))
+
+    for name, generator, correlation, method, least in (
+        ("a correlation of 0.5 is lost", generators.broken_pair, 0.5, "exact", 0.85),
+        ("a correlation of 0.5 is lost, sketched", generators.broken_pair, 0.5, "sketch", 0.85),
+        ("a correlation of 0.3 is lost", generators.broken_pair, 0.3, "exact", None),
+        ("a correlation of 0.5 appears", generators.correlated_normal, 0.5, "exact", 0.85),
+        ("a correlation of 0.3 appears", generators.correlated_normal, 0.3, "exact", None),
+    ):
+        yield Setting(name, partial(found, generator, correlation, method), 200, least and (least, 1.0))
+    yield Setting("a category no longer moves a number", category_found, 200, (0.85, 1.0))
+    yield Setting("a pair named where one margin changed", blamed, 500, FALSE_ALARMS)
+    yield Setting("ten tied lognormal features, unchanged", rejects(tied_alike), 2000, FALSE_ALARMS)
+
+
+def segments() -> Iterator[Setting]:
+    def rejected(random: Generator) -> bool:
+        """Each of 20 clusters a side has two rows in every one of 6 segments."""
+        ids = np.arange(240) // 12
+        x, y = generators.grouped(random, (ids, ids + 20), correlation=0.8)
+        parts = {
+            str(own): mmd_test(x[own::6], y[own::6], seed=own, clusters=(ids[own::6], ids[own::6] + 20))
+            for own in range(6)
+        }
+        return adjust([{name: part.analysis for name, part in parts.items()}]).p_value <= ALPHA
+
+    yield Setting("six segments that share their clusters", rejected, 1000, FALSE_ALARMS)
 
 
 def dependence() -> Iterator[Setting]:

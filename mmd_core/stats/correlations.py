@@ -109,7 +109,8 @@ def analyse_pairs(
         tails = Tails.fit(statistics, _LEAST_SLOPE)
         scores[batch] = tails.scores(statistics)
 
-        allowed = allowances[left[own]] + allowances[right[own]]
+        moved, rescaled = allowances[:, left[own]] + allowances[:, right[own]]
+        allowed = moved + rescaled * np.maximum(np.abs(first[:, 0]), np.abs(second[:, 0]))
         unexplained = np.square(np.maximum(np.sqrt(squares[:, 0]) - allowed, 0))
         beyond_margins[batch] = tails.scores(summing @ unexplained[:, None])[:, 0]
         observed[:, own] = first[:, 0], second[:, 0], unexplained / variances
@@ -142,23 +143,21 @@ def _allowances(
     now: _Moments,
     margins: Mapping[str, Scores],
 ) -> Array:
-    """For each contrast, how far the change in its feature's own distribution could move a correlation.
+    """For each contrast, two ways in which the change in its feature's own distribution moves a correlation.
 
-    Rows that changed level may have lost their tie to every other feature, and a change in the contrast's
-    spread rescales what is left.
+    The share of rows that changed level may have lost their tie to every other feature, and the relative
+    change in the contrast's spread rescales what is left.
     """
     moved = {}
     for name, own in counts.items():
         if margins[name].p_value <= tuning.CHANGED_MARGIN:
             sides = np.array([~is_current @ own, is_current @ own])
             rows = np.maximum(sides.sum(axis=1), 1)
-            noise = np.sqrt(sides.sum(axis=0) / rows.prod())
+            noise = tuning.MARGIN_NOISE * np.sqrt(sides.sum(axis=0) / rows.prod())
             moved[name] = np.maximum(np.abs(sides[0] / rows[0] - sides[1] / rows[1]) - noise, 0).sum() / 2
     narrower, wider = np.sort([before.deviations[:, 0], now.deviations[:, 0]], axis=0)
     rescaled = 1 - narrower / np.maximum(wider, 1e-300)
+    features = [contrast.feature for contrast in pairing.contrasts]
     return np.array(
-        [
-            moved[contrast.feature] + own if contrast.feature in moved else 0.0
-            for contrast, own in zip(pairing.contrasts, rescaled, strict=True)
-        ]
+        [[moved.get(name, 0.0) for name in features], rescaled * [name in moved for name in features]]
     )

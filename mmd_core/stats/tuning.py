@@ -78,7 +78,9 @@ PAIRS_KEPT = 10
 # Pairs are named at this part of alpha, so that a drifted table is seldom given a false pair as well.
 PAIR_BUDGET = 0.2
 # At this p-value of its own a feature's margin counts as changed, and its pairs must show more than that.
-CHANGED_MARGIN = 0.05
+CHANGED_MARGIN = 0.01
+# In standard errors, what chance does to a level's share. Summed over 40 levels it would hide broken pairs.
+MARGIN_NOISE = 1.5
 
 # Sizes that keep the work in the processor's cache. They change only the time and the last bits.
 

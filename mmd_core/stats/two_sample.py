@@ -40,6 +40,18 @@ class FeatureResult:
 
 
 @dataclass(frozen=True)
+class PairResult:
+    """How two features move together on each side. The correlations are of scores, not of raw values."""
+
+    first: str
+    second: str
+    reference_correlation: float
+    current_correlation: float
+    p_value: float
+    p_adjusted: float
+
+
+@dataclass(frozen=True)
 class MMDResult:
     """`mmd2` is the signed estimate on the calibration rows under `kernel`; `n_*` count those rows."""
 
@@ -61,6 +73,7 @@ class MMDResult:
     selection_rows: tuple[Array, Array] = field(repr=False, compare=False)
     encoding: Encoding = field(repr=False, compare=False)
     analysis: Analysis = field(repr=False, compare=False)
+    pairs: tuple[PairResult, ...] = field(default=(), repr=False)
 
 
 def mmd_test(
@@ -81,7 +94,7 @@ def mmd_test(
     """Test whether the rows of `x` and `y` come from one distribution.
 
     A given kernel sees the values unscaled, and the p-value is that of its U alone. Otherwise columns are
-    scaled, and many bandwidths and each column's own statistics join in one test.
+    scaled, and many bandwidths, each column's own statistics and those of pairs join in one test.
 
     `clusters` holds an id for each row of `x` and of `y`: rows with one id move together, and an id on
     both sides swaps its rows between them. A row whose id is None or NaN moves alone. `time_block` is a
@@ -186,6 +199,16 @@ def run_test(
         selection_rows=(np.sort(first.positions[first.held]), np.sort(second.positions[second.held])),
         encoding=encoding,
         analysis=analysis,
+        pairs=tuple(
+            PairResult(
+                *pair,
+                own.reference_correlation,
+                own.current_correlation,
+                own.scores.p_value,
+                adjusted.pairs[None, pair],
+            )
+            for pair, own in analysis.pairs.items()
+        ),
     )
 
 

@@ -18,7 +18,7 @@ from mmd_core.checks.results import DRIFT, NO_DRIFT_DETECTED
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError, InsufficientDataError, listing
 from mmd_core.limits import Limits
-from mmd_core.stats.budget import joint_change, require_enough_permutations
+from mmd_core.stats.budget import describe_pairs, joint_change, require_enough_permutations
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.procedure import Procedure
 from mmd_core.stats.two_sample import MMDResult, cluster_hashes, run_test
@@ -34,6 +34,11 @@ _FEATURE_COLUMNS = {
     "drifted": pl.Boolean,
     "standard_error": pl.Float64,
     "change": pl.String,
+}
+_PAIR_COLUMNS = {
+    **dict.fromkeys(("first", "second"), pl.String),
+    **dict.fromkeys(("reference_correlation", "current_correlation", "p_value", "p_adjusted"), pl.Float64),
+    "drifted": pl.Boolean,
 }
 
 
@@ -151,7 +156,13 @@ def _comparison(
     if result.p_value > alpha:
         verdict = "No drift detected, which does not show that the distributions are equal."
     else:
-        verdict = f"Drift: {'; '.join(changes[:_FEATURES_NAMED]) or joint_change(result.analysis)}{more}."
+        verdict = (
+            f"Drift: {'; '.join(changes[:_FEATURES_NAMED]) or joint_change(result.analysis, alpha)}{more}."
+        )
+    broken = [(own.first, own.second) for own in result.pairs if own.p_adjusted <= alpha]
+    if changes and broken:
+        verdict += f" Also {describe_pairs(result.analysis, broken)}."
+    pairs = [vars(own) | {"drifted": own.p_adjusted <= alpha} for own in result.pairs]
     faults = [sentence for _, sentence in column_faults(found.features, now) if sentence]
     return Comparison(
         status=DRIFT if result.p_value <= alpha else NO_DRIFT_DETECTED,
@@ -168,4 +179,5 @@ def _comparison(
         left_out=found.left_out,
         warnings=(*doubts, *result.warnings, *column_warnings(before, now)),
         test=result,
+        pairs=pl.DataFrame(pairs, schema=_PAIR_COLUMNS),
     )

@@ -1,6 +1,6 @@
 """The result of `compare`, and how it shows in a terminal, a notebook and JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any
 
@@ -17,7 +17,10 @@ _HEADER = ("feature", "mmd2", "p_value", "p_adjusted", "drifted", "change")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """`mmd2` is the signed estimate on the `n_*` calibration rows. `features` come most changed first."""
+    """`mmd2` is the signed estimate on the `n_*` calibration rows.
+
+    `features` come most changed first, and so do `pairs`, which holds the ten most changed at most.
+    """
 
     status: str
     message: str
@@ -33,6 +36,7 @@ class Comparison:
     left_out: dict[str, str]
     warnings: tuple[str, ...]
     test: MMDResult
+    pairs: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @property
     def drifted(self) -> bool:
@@ -54,7 +58,8 @@ class Comparison:
         plain = {name: value for name, value in vars(self).items() if name != "test"}
         how = ("estimator", "method", "scheme", "assumption", "permutations")
         plain |= {name: getattr(self.test, name) for name in how} | {"kernel": asdict(self.kernel)}
-        return plain | {"features": self.features.to_dicts(), "warnings": list(self.warnings)}
+        tables = {"features": self.features.to_dicts(), "pairs": self.pairs.to_dicts()}
+        return plain | tables | {"warnings": list(self.warnings)}
 
     def __repr__(self) -> str:
         rows = [_HEADER, *self._cells()]
@@ -95,7 +100,12 @@ class Comparison:
         ]
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = [
+            f"Pair {own.first} with {own.second}: correlation {own.reference_correlation:z.2f} → "
+            f"{own.current_correlation:z.2f}, adjusted p = {own.p_adjusted:.3g}."
+            for own in self.test.pairs
+            if own.p_adjusted <= self.alpha
+        ]
         if self.features.height > _ROWS_SHOWN:
             notes.append(
                 f"{self.features.height - _ROWS_SHOWN} more features are in `.features` and `--json`."

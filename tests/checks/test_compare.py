@@ -124,6 +124,18 @@ def test_only_a_correlation_changes():
     y[:, 1] = 0.9 * y[:, 0] + np.sqrt(0.19) * y[:, 1]
     result = compare(pl.DataFrame(x), pl.DataFrame(y))
     assert "how features move together" in result.message and not result.features["drifted"].any()
+    assert "column_0 with column_1" in result.message
+    (pair,) = result.to_dict()["pairs"]
+    assert (pair["first"], pair["second"], pair["drifted"]) == ("column_0", "column_1", True)
+    assert pair["current_correlation"] == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_broken_pair_is_named_beside_a_feature_that_moved():
+    x, y = np.random.default_rng(1).normal(size=(2, 300, 3))
+    x[:, 1] += x[:, 0]
+    y *= [1, np.sqrt(2), 3]
+    message = compare(pl.DataFrame(x), pl.DataFrame(y), permutations=199).message
+    assert message.startswith("Drift: column_2: ") and "column_0 with column_1" in message
 
 
 def test_an_untyped_empty_column_takes_the_other_sides_type_whatever_its_name():

@@ -71,6 +71,9 @@ def test_compare_prints_json_or_a_table(project, cli):
     assert found["features"][0].items() >= {"feature": "price", "drifted": True}.items()
     assert found["left_out"] == {"at": "a timestamp"}
     assert cli("compare", reference, current).stdout.startswith("Drift: price: median")
+    failing = cli("compare", reference, current, "--json", "--fail-on-drift")
+    assert (failing.exit_code, json.loads(failing.stdout)) == (3, found)
+    assert cli("compare", reference, reference, "--fail-on-drift").exit_code == 0
 
 
 def test_calibrate_finds_alpha_and_a_plausible_smallest_shift(project, cli):

@@ -12,12 +12,14 @@ from mmd_flows.cli import csv_flags
 from mmd_flows.cli.terminal import JsonOption, say
 
 _MANY = "May be repeated."
+_DRIFT_EXIT_CODE = 3
 
 
 def compare(
     reference: Annotated[str, typer.Argument(help="A file, folder, glob or URL, or a source in braces.")],
     current: Annotated[str, typer.Argument(help="The same, for the data under test.")],
     as_json: JsonOption = False,
+    fail_on_drift: Annotated[bool, typer.Option("--fail-on-drift", help="Exit 3 on drift.")] = False,
     feature: Annotated[list[str] | None, typer.Option(help=f"Test only this column. {_MANY}")] = None,
     exclude: Annotated[list[str] | None, typer.Option(help=f"Leave this column out. {_MANY}")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help=f"Its values are codes. {_MANY}")] = None,
@@ -73,6 +75,8 @@ def compare(
     except (ConfigError, DataError) as error:
         raise type(error)(f"{reference} against {current}: {error}") from None
     say(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
+    if fail_on_drift and result.drifted:
+        raise typer.Exit(_DRIFT_EXIT_CODE)
 
 
 def _limits(entries: list[str]) -> Limits:
