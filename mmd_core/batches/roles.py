@@ -10,13 +10,26 @@ from mmd_core.sources.spelling.text_kinds import kind_of_text
 from mmd_core.sources.time.times import looks_like_times
 from mmd_core.stats.arrays import Array, spread_out
 
-FREE_TEXT, ROW_NUMBER = "free text", "a row number"
+FREE_TEXT, REPEATING_ID, ROW_NUMBER = "free text", "an identifier that repeats", "a row number"
 FEW_IDS = 16
+QUANTITY_WORDS = {
+    "age",
+    "amount",
+    "balance",
+    "bytes",
+    "cost",
+    "count",
+    "days",
+    "hours",
+    "minutes",
+    "n",
+    "num",
+}
+QUANTITY_WORDS |= {"pct", "percent", "price", "qty", "quantity", "rate", "revenue", "score", "size", "total"}
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "pk", "index", "idx", "subject", "#"}
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "epoch", "unix", "unixtime", "at", "when"}
 _TIME_WORDS |= {"created", "updated", "modified", "seen"}
-_QUANTITY_WORDS = {"amount", "balance", "bytes", "cost", "count", "price", "revenue", "size", "total"}
 _CALENDAR_NAMES = {"year", "yr", "month", "mnth", "day", "weekday", "dow", "week", "quarter", "season"}
 # What pandas, Dask, R and this product's own reader call an index that has no name.
 _INDEX_NAMES = r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?|level_0|row_index_*|row\.names"
@@ -69,7 +82,7 @@ def other_role(name: str, values: pl.Series, periods: pl.Series | None) -> str |
     if unique and (is_text or identifies):
         return "a unique id"
     if identifies and distinct > FEW_IDS:
-        return "an identifier that repeats"
+        return REPEATING_ID
     if present.dtype.is_integer() and (unique or distinct > _LONGEST_CYCLE):
         counted = (present.sort() if unique else present).cast(pl.Int128)
         if (counted.diff() == 1).sum() > 0.9 * len(present):
@@ -78,6 +91,10 @@ def other_role(name: str, values: pl.Series, periods: pl.Series | None) -> str |
         if "".join(name_words(name)).replace("dayofweek", "dow") in _CALENDAR_NAMES and distinct <= 53:
             return "a part of the date"
         pairs, windows = pl.DataFrame([periods.alias("period"), values.alias("value")]), periods.n_unique()
+        # Such as invoice numbers: each has a few rows, and none comes back in another window.
+        is_passing = distinct > windows * FEW_IDS and windows > 2 and pairs.n_unique() <= 1.01 * distinct
+        if is_passing and is_text and len(present) >= 2 * distinct:
+            return REPEATING_ID
         if 1 < distinct <= windows <= len(values) / 4 and pairs.n_unique() == windows:
             return "one value per window, so it describes the window and not its rows"
     return None
@@ -100,7 +117,7 @@ def _is_epoch(name: str, present: pl.Series) -> bool:
         and high <= _UNNAMED_EPOCHS[1] * scale
         and _UNNAMED_SPAN[0] * scale <= high - low
         and (in_order or (high - low <= _UNNAMED_SPAN[1] * scale and _lie_evenly(numbers)))
-        and not words & _QUANTITY_WORDS
+        and not words & QUANTITY_WORDS
         for scale in (1, 1e3, 1e6, 1e9)
     )
 

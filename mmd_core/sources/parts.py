@@ -107,3 +107,5 @@ class ListingOptions:
     as_text: tuple[str, ...]
     spellings: tuple[str, ...]
     cache: Cache
+    # For a first look at a folder: only this many of its last files, and a few from before them.
+    newest: int | None = None

@@ -38,13 +38,14 @@ def list_source(
     spellings: Sequence[str] = (),
     cache: Cache | None = None,
     version: str | None = None,
+    newest: int | None = None,
 ) -> Listing:
     """The source's parts, in the order of their paths or times. An unreadable file is a part with an `error`.
 
     CSV columns and Hive keys named in `as_text` keep their spelling, such as leading zeros. CSV headers
     take the letter case of those names, of `spellings`, or else of the first file.
     """
-    options = ListingOptions(time, csv, tuple(sorted(as_text)), tuple(spellings), cache or Cache())
+    options = ListingOptions(time, csv, tuple(sorted(as_text)), tuple(spellings), cache or Cache(), newest)
     if isinstance(source, DuckDBSource):
         return list_duckdb(source, options)
     if isinstance(source, PostgresSource):

@@ -21,12 +21,13 @@ from mmd_core.sources.parts import TIME, Listing, ListingOptions, Part
 from mmd_core.sources.spelling.delimited import is_delimited
 from mmd_core.sources.time.bounds import UNKNOWN, Bounds, exact_bounds, hull
 from mmd_core.sources.time.joining import JoiningReader, require_time_columns
-from mmd_core.stats.arrays import Array
+from mmd_core.stats.arrays import Array, spread_out
 
 Keys = dict[str, str | None]
 
 # Files read to place a broken one, where footers do not give their times.
 _MOST_FILES_READ = 30
+_OLDER_FILES = 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class FileSet:
 def list_folder(source: str, options: ListingOptions) -> Listing:
     files, skipped = list_files(source, options.cache)
     keys = {file.path: hive.file_keys(file, options.time) for file in files}
+    if options.newest:
+        older = files[: -options.newest]
+        files = [*older[spread_out(len(older), _OLDER_FILES)], *files[-options.newest :]]
     found = FileSet(source, files, keys, hive.key_types(list(keys.values()), options.as_text))
     return Listing(file_parts(found, options), tuple(skipped))
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from gzip import BadGzipFile
+from threading import BoundedSemaphore
 from typing import TextIO
 
 import polars as pl
@@ -22,6 +23,8 @@ from mmd_core.sources.time.times import to_utc
 
 _ABOVE_TWELVE = "(?:1[3-9]|2[0-9]|3[01])"
 _DAY_FIRST, _MONTH_FIRST = rf"^{_ABOVE_TWELVE}[-/.] ?[0-9]", rf"^[0-9][0-9]?[-/.] ?{_ABOVE_TWELVE}[-/.]"
+# Files are listed by many threads at once, and each would hold a block in memory.
+_learning = BoundedSemaphore(2)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def text_part(
 ) -> Part:
     spellings = (*([time.column] if time else []), *as_text, *spellings)
     as_text = {*as_text, *([time.column] if time and time.format else [])}
-    with _opened(file.path, csv, is_new=True) as text:
+    with _learning, _opened(file.path, csv, is_new=True) as text:
         learnt = learn_table(text, csv, as_text, spellings)
         table, _ = next(learnt)
         reader = TextReader(file.path, table, time if time and time.column in table.names else None)
@@ -81,7 +84,7 @@ def text_part(
 def _after_block(reader: TextReader, columns: dict[str, pl.Series]) -> TextReader:
     if not reader.time:
         return replace(reader, bounds=(*reader.bounds, UNKNOWN))
-    values = reader.table.typed(reader.time.column, columns[reader.time.column])
+    values = reader.table.typed(reader.time.column, columns[reader.time.column].unique(maintain_order=True))
     if not reader.witnesses and values.dtype == pl.String:
         telling = values.filter(values.str.contains(f"{_DAY_FIRST}|{_MONTH_FIRST}"))
         reader = replace(reader, witnesses=tuple(telling.head(1)))

@@ -9,7 +9,7 @@ import polars as pl
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
 from mmd_core.sources.spelling.null_markers import present_categories, present_values
-from mmd_core.sources.spelling.text_kinds import SPREADSHEET_ERROR, kind_of_text, sample_cells
+from mmd_core.sources.spelling.text_kinds import SPREADSHEET_ERROR, kind_of_cells, sample_cells
 from mmd_core.sources.spelling.text_numbers import FEW_BAD_CELLS, evident_mark, read_numbers
 
 Kind = Literal["empty", "whole", "number", "boolean", "text"]
@@ -67,8 +67,8 @@ def judge_column(text: pl.Series, csv: CsvOptions, usual_mark: str | None, as_te
     """A column stays text wherever a type could lose something: its feature then decides how it is read."""
     cells = sample_cells(text, csv)
     # One file may hold only one of the codes that have letters.
-    if not as_text and cells and kind_of_text(text, csv, lettered=1) == "numbers":
-        mark = evident_mark(cells[:20])
+    if not as_text and cells and kind_of_cells(text, cells, csv, lettered=1) == "numbers":
+        mark = evident_mark(cells)
         if kind := _kind_of_numbers(text, csv, mark or usual_mark):
             return ColumnType(kind, mark)
 

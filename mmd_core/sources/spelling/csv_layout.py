@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError
-from mmd_core.sources.spelling.null_markers import is_marker
+from mmd_core.sources.spelling.null_markers import present_cells
 
 INDEX_NAME = "row_index"
 SET_SEPARATOR = "`separator` under [monitor.csv] (--separator)"
@@ -18,7 +18,7 @@ _SEPARATORS = "\t;|,"
 # As many as a spreadsheet holds. Each column costs a millisecond or so, however few its rows.
 _MOST_COLUMNS = 16_384
 # Rows below the header that show which columns hold numbers.
-_TYPING_ROWS = 40
+_TYPING_ROWS = 20
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _NUMBER_OR_TIME = re.compile(r"[-+(]?[$€£]?\.?\d[\d.,:/ TZ+-]*(?:[eE][+-]?\d+)?[%)]?|(?i:true|false)")
 
@@ -130,7 +130,8 @@ def _likely_separator(lines: list[str], skipped: int) -> str:
 def _title_rows(rows: list[_Row]) -> int:
     """How many rows come before the first that fills most of the table's columns."""
     width = _usual_width(rows)
-    used = {place for row in rows if len(row.cells) == width for place, cell in enumerate(row.cells) if cell}
+    columns = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
+    used = [cells for cells in columns if any(cells)]
     for count, row in enumerate(rows):
         filled = sum(map(bool, row.cells))
         beside_index = len(used) == 2 and not row.cells[0]
@@ -160,8 +161,10 @@ def _check_header(rows: list[_Row], options: CsvOptions) -> None:
 
     def values_and_words(row: _Row) -> tuple[int, int]:
         cells = (row.cells[place] for place in typed if place < len(row.cells))
-        present = [cell for cell in cells if not is_marker(cell, options) and cell.lower() != "nan"]
-        present = [cell for cell in present if row is header or not cell.startswith("#")]  # such as #DIV/0!
+        # A spreadsheet's errors, such as #DIV/0!, stand in rows of data.
+        present = [
+            cell for cell in present_cells(cells, options) if row is header or not cell.startswith("#")
+        ]
         values = sum(bool(_NUMBER_OR_TIME.fullmatch(cell)) for cell in present)
         return values, len(present) - values
 

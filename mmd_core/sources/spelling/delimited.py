@@ -14,7 +14,7 @@ from mmd_core.sources.spelling.csv_layout import INDEX_NAME, FileFault, Layout, 
 from mmd_core.sources.spelling.records import Block, blocks, head_lines, split_fields
 from mmd_core.sources.spelling.text_numbers import evident_mark
 
-_MARK_ROWS = 50
+_MARK_ROWS = 30
 _TOTALS = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 

@@ -3,7 +3,7 @@
 Results have no name, because Polars' string methods take a name such as ^a$ for a pattern.
 """
 
-from functools import lru_cache
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -15,9 +15,12 @@ _NEVER_A_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "\\n", "nat",
 _NEVER_A_VALUE |= {"-", "--", "–", "—", "?", "."}
 
 
-def is_marker(cell: str, csv: CsvOptions) -> bool:
-    """Whether a stripped cell means missing, among numbers, times or Booleans."""
-    return cell.lower() in _NEVER_A_VALUE or cell in _stated(csv.null_markers)
+def present_cells(cells: Iterable[str], csv: CsvOptions) -> list[str]:
+    """Stripped cells that should be numbers, times or Booleans, without the markers."""
+    stated = csv.null_markers or ()
+    stripped = (cell for cell in map(str.strip, cells) if not stated or cell not in _stated(stated))
+    # NaN is also what pandas makes of a missing category, so it says nothing about a column.
+    return [cell for cell in stripped if (lower := cell.lower()) not in _NEVER_A_VALUE and lower != "nan"]
 
 
 def present_values(values: pl.Series, csv: CsvOptions) -> pl.Series:
@@ -39,6 +42,5 @@ def nulled(values: pl.Series, missing: pl.Series) -> pl.Series:
     return pl.select(pl.when(~missing).then(values)).to_series() if missing.any() else values
 
 
-@lru_cache
 def _stated(markers: tuple[str, ...] | None) -> tuple[str, ...]:
     return ("", *(marker.strip() for marker in markers or ()))

@@ -153,7 +153,7 @@ def _tidied(text: str, layout: Layout) -> str:
     """Rows without values become empty lines, and spaces before an opening quote go."""
     separator = re.escape(layout.separator)
     blank = rf'(?:[ \t\x1a{separator}]|""(?=[{separator}\n]))++(?=\n)'
-    is_padded = layout.separator != " " and '"' in text and re.search(rf'[{separator}\n] +"', "\n" + text)
+    is_padded = layout.separator != " " and re.search(rf'"(?:(?<=^ ")|(?<=[ {separator}\n] "))', text)
     if not is_padded and not re.match(blank, text) and not re.search(rf"\n{blank}", text):
         return text
     quoted = rf'(?<![^{separator}\n]) *+("[^"]*+(?:""[^"]*+)*+")'

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from typing import Literal
 
 import polars as pl
 
 from mmd_core.config.options import CsvOptions
-from mmd_core.sources.spelling.null_markers import is_marker
+from mmd_core.sources.spelling.null_markers import present_cells
 from mmd_core.sources.spelling.text_numbers import UNIT
 from mmd_core.stats.arrays import spread_out
 
@@ -16,32 +17,36 @@ TextKind = Literal["numbers", "codes", "words"]
 SPREADSHEET_ERROR = r"^(?:#[^\s!?]+[!?]|#NV|#{3,}|Err:\d+)$"
 _ERROR = re.compile(SPREADSHEET_ERROR)
 
-_SAMPLE_CELLS = 120
+_SAMPLE_CELLS = 60
 _GROUP, _SIGN = "[.,' ’_\u00a0\u202f\u2009]", r"[\s(+\-−－–]*"
 _NUMBER = re.compile(
     rf"{_SIGN}(?:{UNIT})?{_SIGN}(?:(?:\d+|\d{{1,3}}(?:(?:,\d\d)*{_GROUP}\d{{3}})+)(?:[.,．，]\d*)?|[.,]\d+)"
     rf"(?:[eE][+-]?\d+)?\s*(?:{UNIT}|％)?[)-]?|[+-]?(?i:inf|infinity)"
 )
 # Such as C569733, 85123A or V45.81.
-_LETTERED = r"^(?:[A-Za-z]{1,4}-?[0-9][0-9.]+[A-Za-z]{0,3}|[0-9]{3,}-?[A-Za-z]{1,3}[0-9]*)$"
+_LETTERED = re.compile(r"[A-Za-z]{1,4}-?\d[\d.]+[A-Za-z]{0,3}|\d{3,}(?![eE]\d)-?[A-Za-z]{1,3}\d*")
 _DIGITS = r"^[0-9]+(?:\.[0-9]+)?$"
 
 
 def sample_cells(values: pl.Series, csv: CsvOptions) -> list[str]:
     """Stripped cells from all over a column, without those that are missing."""
     present = values.drop_nulls()
-    for cells in (present[spread_out(len(present), _SAMPLE_CELLS)], present):
-        stripped = (cell.strip() for cell in cells.to_list())
-        # NaN is also what pandas makes of a missing category, so it speaks for no kind.
-        if found := [cell for cell in stripped if not is_marker(cell, csv) and cell.lower() != "nan"]:
-            return found[spread_out(len(found), _SAMPLE_CELLS)]
-    return []
+    cells = present_cells(present[spread_out(len(present), _SAMPLE_CELLS)].to_list(), csv)
+    # Where markers fill most of the column, its few values are looked for among the distinct ones.
+    if 2 * len(cells) < min(len(present), _SAMPLE_CELLS // 2):
+        cells += present_cells(present.unique(maintain_order=True).head(_SAMPLE_CELLS).to_list(), csv)
+    return cells
 
 
 def kind_of_text(values: pl.Series, csv: CsvOptions = CsvOptions(), lettered: int = 2) -> TextKind:
     """`lettered` is how many distinct values with letters make digits codes. Fewer are slips of the hand."""
     text = values.alias("").cast(pl.String)
-    counts = Counter(cell for cell in sample_cells(text, csv) if not _ERROR.match(cell))
+    return kind_of_cells(text, sample_cells(text, csv), csv, lettered)
+
+
+def kind_of_cells(text: pl.Series, cells: list[str], csv: CsvOptions, lettered: int) -> TextKind:
+    """As `kind_of_text`, for a caller that has the column's `sample_cells` already."""
+    counts = Counter(cell for cell in cells if not _ERROR.match(cell))
     numbers = [cell for cell in counts if _NUMBER.fullmatch(cell.replace(csv.thousands or "", ""))]
     # Counting distinct values keeps a column numeric when an unknown marker fills most of its rows.
     mostly = 2 * sum(counts[cell] for cell in numbers) > counts.total() or 6 * len(numbers) >= 5 * len(counts)
@@ -60,10 +65,11 @@ def _are_codes(text: pl.Series, sample: list[str], lettered: int) -> bool:
     # Codes with a point have a fixed width before it, as in the ICD; a formatted number has one after it.
     if has_points and (len(widths) > 1 or min(widths) < 3):
         return False
-    odd = text.filter(text.str.contains(r"^\s*0[0-9]|[A-Za-z]|\.[0-9]+0$")).unique().str.strip_chars()
+    odd = text.filter(text.str.contains(r"^\s*0[0-9]|[A-Za-z]|\.[0-9]+0$"))
     if odd.is_empty():
         return False
-    if (odd.str.contains(_LETTERED) & odd.cast(pl.Float64, strict=False).is_null()).sum() >= lettered:
+    with_letters = (cell for cell in map(str.strip, odd.unique()) if _LETTERED.fullmatch(cell))
+    if len(list(islice(with_letters, lettered))) == lettered:
         return True
     digits = text.unique().str.strip_chars()
     digits = digits.filter(digits.str.contains(_DIGITS))

@@ -29,7 +29,7 @@ _EVIDENT = {
     )
     for mark, other in _OTHER_MARK.items()
 }
-_EVIDENCE_CELLS = 200
+_EVIDENCE_CELLS = 20
 _SET_DECIMAL = 'Use one spelling and state it: `decimal = "."` or `","` under [monitor.csv] (--decimal)'
 
 

@@ -1,9 +1,16 @@
 """A proposal as commented TOML, in which no name from the data can end a string or a comment."""
 
 import os
+import re
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit import TOMLDocument
+from tomlkit.items import AoT, InlineTable, Table
 
 from mmd_core.batches.columns import Feature
 from mmd_core.config.options import Source
@@ -18,96 +25,96 @@ _SCHEDULES = {"hour": "15 * * * *", "day": "0 6 * * *", "week": "0 6 * * 1", "mo
 def config_text(proposal: Proposal, folder: Path) -> str:
     """The config for a file in `folder`."""
     monitor, survey = proposal.monitor, proposal.survey
+    table = tomlkit.table()
 
-    def key(name: str, value: str) -> list[str]:
-        guess = proposal.guesses.get(name)
-        return [*(_comment(f"Guessed: {guess}") if guess else []), f"{name} = {value}"]
+    def put(name: str, value: Any) -> None:
+        _comment(table, f"Guessed: {proposal.guesses[name]}" if name in proposal.guesses else "")
+        table.add(name, value)
 
-    lines = [
-        "# Paths start from this file's folder. After an edit, check it with `mmd-monitor validate`.",
-        f"warehouse = {_value(_warehouse(monitor.source, folder))}",
-        "",
-        "[[monitor]]",
-        f"name = {_value(monitor.name)}",
-        f"source = {_source(monitor.source, folder)}",
-    ]
+    put("name", monitor.name)
+    put("source", _source(monitor.source, folder))
     for name in ("time_column", "time_format", "time_unit", "timezone", "window"):
         if (value := getattr(monitor, name)) is not None:
-            lines += key(name, _value(value))
-    lines += key(
-        "reference", f"{{ from = {monitor.reference.first}, through = {monitor.reference.through} }}"
-    )
-    lines += ["", "features = ["]
-    lines += [
-        f"    {_value(own.name)},  # {_visible(feature_use(own, monitor.categorical))}"
-        for own in survey.features
-    ]
-    lines += ["]", *(key("categorical", _value(monitor.categorical)) if monitor.categorical else [])]
-    lines += [f"exclude = {_value(monitor.exclude)}"] if monitor.exclude else []
-    lines += [
-        "",
-        "# Left out:",
-        *(f"#   {_value(name)}: {_visible(why)}" for name, why in survey.left_out.items()),
-    ]
+            put(name, value)
+    put("reference", _inline({"from": monitor.reference.first, "through": monitor.reference.through}))
+    features = tomlkit.array()
+    for feature in survey.features:
+        features.add_line(feature.name, comment=_visible(feature_use(feature, monitor.categorical)))
+    features.add_line(indent="")
+    table.add(tomlkit.nl()).add("features", features)
+    for name in ("categorical", "exclude"):
+        if names := getattr(monitor, name):
+            put(name, names)
+    _paragraph(table, "Left out. To test one of these, add it to `features`:")
+    for name, reason in survey.left_out.items():
+        table.add(tomlkit.comment(_visible(f"  {tomlkit.string(name).as_string()}: {reason}")))
     for advice in proposal.units:
-        lines += ["", *_comment(advice.reason)]
-        lines += [f"{'' if advice.applied else '# '}{advice.key} = {_value(advice.value)}"]
-    lines += [
-        "",
-        "# Columns whose values are each checked apart, beside the whole:",
-        "# segments = []",
-        "",
-        "# When `mmd-monitor serve` runs the checks, as a cron line in the monitor's zone:",
-        f'# schedule = "{_SCHEDULES[monitor.window]}"',
-        "",
-        "[monitor.alert]",
-        '# sensitivity = "medium"  # or "low", "high"',
-        '# notify = ["SLACK_URL"]  # environment variables that hold Apprise URLs',
-    ]
-    lines += _table("monitor.csv", monitor.csv.model_dump(exclude_defaults=True))
+        _paragraph(table, advice.reason)
+        (table.add if advice.applied else partial(_suggest, table))(advice.key, advice.value)
+    _paragraph(table, "Columns whose values are each checked apart, beside the whole:")
+    _suggest(table, "segments", [])
+    _paragraph(table, "When `mmd-monitor serve` runs the checks, as a cron line in the monitor's zone:")
+    _suggest(table, "schedule", _SCHEDULES[monitor.window])
+
+    alert = tomlkit.table()
+    _comment(alert, 'sensitivity = "medium"  # or "low", "high"')
+    _comment(alert, 'notify = ["SLACK_URL"]  # environment variables that hold Apprise URLs')
+    table.add("alert", alert)
+    if csv := monitor.csv.model_dump(exclude_defaults=True):
+        table.add("csv", csv)
+
+    document = tomlkit.document()
+    _comment(
+        document, "Paths start from this file's folder. After an edit, check it with `mmd-monitor validate`."
+    )
+    document.add("warehouse", _warehouse(monitor.source, folder))
+    document.add("monitor", AoT([table]))
     sizes = {"features": len(survey.features), "embedding_width": max(own.width for own in survey.features)}
-    lines += _table("limits", {name: size for name, size in sizes.items() if size > getattr(Limits(), name)})
-    return "\n".join(lines) + "\n"
+    if raised := {name: size for name, size in sizes.items() if size > getattr(Limits(), name)}:
+        document.add("limits", raised)
+    text = tomlkit.dumps(document)
+    if line := re.search(".*[\ud800-\udfff].*", text):
+        raise ConfigError(f"{line[0]!r} is not UTF-8 text, which a config needs. Rename it.")
+    return text
 
 
 def feature_use(feature: Feature, categorical: Iterable[str]) -> str:
     return f"{'category' if feature.name in categorical else feature.kind} ({feature.type_name})"
 
 
-def _table(name: str, keys: dict[str, int]) -> list[str]:
-    return ["", f"[{name}]", *(f"{key} = {_value(value)}" for key, value in keys.items())] if keys else []
-
-
-def _value(value: str | int | tuple[str, ...]) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, int):
-        return str(value)
-    if any("\ud800" <= character <= "\udfff" for character in value):
-        raise ConfigError(f"{value!r} is not UTF-8 text, which a config needs. Rename it.")
-    return '"' + _visible(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-
-
 def _visible(text: str) -> str:
-    """Line ends and all else that cannot be seen become TOML escapes."""
-    short = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-    return "".join(
-        character if character.isprintable() else short.get(character, f"\\U{ord(character):08X}")
-        for character in text
-    )
+    """For a comment: line ends and all else that cannot be seen become escapes."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
-def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(_visible(text), 106, break_on_hyphens=False)]
+def _comment(table: Table | TOMLDocument, text: str) -> None:
+    for line in textwrap.wrap(_visible(text), 106, break_on_hyphens=False):
+        table.add(tomlkit.comment(line))
 
 
-def _source(source: Source, folder: Path) -> str:
+def _paragraph(table: Table, text: str) -> None:
+    table.add(tomlkit.nl())
+    _comment(table, text)
+
+
+def _suggest(table: Table, key: str, value: Any) -> None:
+    """A key that works once its # is taken off."""
+    table.add(tomlkit.comment(tomlkit.dumps({key: value}).removesuffix("\n")))
+
+
+def _inline(keys: dict[str, Any]) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(keys)
+    return table
+
+
+def _source(source: Source, folder: Path) -> str | InlineTable:
     if isinstance(source, str):
-        return _value(_path_from(folder, source) if local_path(source) else source)
+        return _path_from(folder, source) if local_path(source) else source
     keys = source.model_dump(exclude_none=True)
     if path := local_path(source):
         keys[next(iter(keys))] = _path_from(folder, path)
-    return "{ " + ", ".join(f"{key} = {_value(value)}" for key, value in keys.items()) + " }"
+    return _inline(keys)
 
 
 def _path_from(folder: Path, path: str) -> str:

@@ -8,12 +8,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
 from mmd_core.batches.batch import Batch, Reading, concatenate, to_batch
-from mmd_core.batches.columns import Feature
 from mmd_core.batches.selections import overlapping, place_in, spans_of
 from mmd_core.batches.survey import Survey
 from mmd_core.checks.plan import Plan, open_plan, survey_reference
@@ -21,14 +19,14 @@ from mmd_core.config.monitors import Monitor, Reference
 from mmd_core.config.options import Source
 from mmd_core.errors import ConfigError, DataError, listing
 from mmd_core.limits import Limits
-from mmd_core.sources.reading import TIME, list_parts, read_part
+from mmd_core.sources.reading import TIME, list_source, read_part
 from mmd_core.sources.timeline import rows_over_time
+from mmd_core.tools.proposing.codes import holds_codes
 from mmd_core.tools.proposing.periods import choose_periods
 from mmd_core.tools.proposing.time_column import find_time_columns
 from mmd_core.tools.proposing.units import UnitAdvice, advise_units
 
 _SAMPLE_VALUES, _SAMPLE_PARTS = 2_000_000, 256
-_MOST_CODES, _ROWS_PER_CODE = 12, 10
 # A table that is wider than the limits gets a config that raises them.
 _ANY_WIDTH = Limits(features=sys.maxsize, embedding_width=sys.maxsize)
 
@@ -80,9 +78,11 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
     reading = Reading(survey.features, tuple(survey.repeating_ids), csv=monitor.csv)
     frames = _reference_rows(plan, reading.columns, _SAMPLE_VALUES // reading.width)
     sample = concatenate([_batch(plan, reading, frame) for frame in frames])
-    codes = [own.name for own in survey.features if _holds_codes(own, sample)]
+    codes = [own.name for own in survey.features if holds_codes(own, sample.columns[own.name])]
     # With `features` written out, an id of few values would otherwise become a number.
     ids = [own.name for own in survey.features if own.stored_as == "any" and sample.columns[own.name].any()]
+    # A file whose codes have no letters would otherwise be read as numbers, and 250.00 as 250.0.
+    ids += [own.name for own in survey.features if own.stored_as == "codes"]
     categorical = tuple(dict.fromkeys([*monitor.categorical, *codes, *ids]))
     guesses |= periods.guesses()
     if codes:
@@ -111,7 +111,7 @@ def _checked(keys: dict[str, Any]) -> Monitor:
 
 
 def _with_time(monitor: Monitor, stated: dict[str, Any], now: datetime) -> tuple[Monitor, dict[str, str]]:
-    parts = list_parts(monitor.source, None, monitor.csv)
+    parts = list_source(monitor.source, None, monitor.csv, newest=2).parts
     if not (filled := [part for part in parts if part.rows and not part.error]):
         broken = [part.error for part in parts if part.error]
         raise DataError(broken[0] if broken else f"{parts[0].name} has no rows. Run init once it has some.")
@@ -159,11 +159,3 @@ def _reference_rows(plan: Plan, columns: list[str], most: int) -> list[pl.DataFr
 def _batch(plan: Plan, reading: Reading, frame: pl.DataFrame) -> Batch:
     times = frame[TIME].to_numpy()
     return to_batch(frame, reading, times, place_in(plan.fixed_reference or (), times))
-
-
-def _holds_codes(feature: Feature, sample: Batch) -> bool:
-    if feature.kind != "number" or not feature.type_name.startswith(("Int", "UInt")):
-        return False
-    values = sample.columns[feature.name]
-    present = values[~np.isnan(values)]
-    return 0 < len(np.unique(present)) <= min(_MOST_CODES, len(present) / _ROWS_PER_CODE)
