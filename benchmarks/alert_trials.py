@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mmd_core.batches.plan import open_plan
 from mmd_core.checks.due import named_windows
-from mmd_core.checks.pipeline import Pipeline
-from mmd_core.checks.plan import open_plan
-from mmd_core.checks.results import Check
-from mmd_core.checks.steps import run_directly
+from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Monitor
 from mmd_core.config.options import CsvOptions
 from mmd_core.limits import Limits
 from mmd_core.sources.reading import read_table
+from mmd_core.steps import run_directly
 
 Rows = list[dict[str, object]]
 
@@ -53,17 +52,19 @@ def checks(frame: pl.DataFrame, keys: dict, first: date, through: date) -> Itera
             datetime.now(UTC),
         )
         windows = named_windows(monitor, first, through, now, Limits())
-        for check in Pipeline(open_plan(monitor, Limits()), run_directly, now, {}).check(windows):
-            if check.status == "failed":
-                raise RuntimeError(check.message)
+        for check in check_windows(open_plan(monitor, Limits()), windows, run_directly, now, {}):
+            if check.verdict.status == "failed":
+                raise RuntimeError(check.verdict.message)
             yield check
 
 
 def brief(check: Check) -> dict[str, object]:
-    significant = check.status == "drift"
-    return {"day": check.window.date, "alert": bool(check.alert_reasons), "significant": significant} | {
-        "message": check.message
-    }
+    significant = check.verdict.status == "drift"
+    return {
+        "day": check.window.date,
+        "alert": bool(check.verdict.alert_reasons),
+        "significant": significant,
+    } | {"message": check.verdict.message}
 
 
 def counted(label: str, days: pl.DataFrame) -> dict[str, object]:
@@ -88,14 +89,14 @@ def injected(frame: pl.DataFrame, keys: dict, day_of: pl.Expr, days: list[date],
         in_reference = day_of <= date.fromisoformat(keys["reference"]["through"])
         kept = faulty.filter(day_of.is_in(days) | in_reference)
         results = [own for own in checks(kept, own_keys, days[0], days[-1]) if own.window.date in days]
-        alerting = [check for check in results if check.alert_reasons]
+        alerting = [check for check in results if check.verdict.alert_reasons]
         found.append(
             {
                 "Fault": label,
                 "Days": len(results),
                 "Alerts": len(alerting),
                 "Named first": sum(
-                    check.message.startswith((f"{column}:", f"{column} in ")) for check in alerting
+                    check.verdict.message.startswith((f"{column}:", f"{column} in ")) for check in alerting
                 ),
                 "Example": (alerting or results)[0].message,
             }

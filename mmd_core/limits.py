@@ -13,6 +13,7 @@ class Limits:
     permutations: int = 100_000
     windows: int = 10_000
     exact_rows: int = 500_000
+    cache_megabytes: int = 2_000
 
     def enforce(self, name: str, found: int, what: str, remedy: str) -> None:
         """Refuse `found` of `what` when that passes the limit called `name`."""

@@ -13,19 +13,22 @@ from uuid import uuid4
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.checks.due import History, due_windows, named_windows
-from mmd_core.checks.pipeline import Pipeline
-from mmd_core.checks.plan import open_plan
-from mmd_core.checks.results import FAILED, Check
-from mmd_core.checks.steps import Step, StepRunner, as_monitor_error, run_directly, run_one
+from mmd_core.alerts.results import FAILED
+from mmd_core.batches.plan import Plan, open_plan
+from mmd_core.caching.cache import Cache
+from mmd_core.checks.due import due_windows, named_windows
+from mmd_core.checks.history import History
+from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config, Monitor
 from mmd_core.config.settings import METHOD_VERSION
 from mmd_core.errors import MonitorError, WarehouseError, listing
+from mmd_core.reference.loading import select_reference
 from mmd_core.sources.time.windows import Window
 from mmd_core.stats.threads import use_threads
+from mmd_core.steps import Step, StepRunner, as_monitor_error, run_directly, run_one
 from mmd_flows.notifying.notifications import Emit, announce
 from mmd_flows.requests import Request
-from mmd_warehouse.reading.history import WindowResult, kept_baseline, read_history, standing_results
+from mmd_warehouse.reading.history import WindowResult, read_history, standing_results
 from mmd_warehouse.recording.checks import Records
 from mmd_warehouse.store import Warehouse
 
@@ -85,6 +88,8 @@ def run_checks(
             warehouse.commit({"run_starts": [run.start_row(names, flow_run_id)]})
             for monitor in monitors:
                 run.check(monitor, named[monitor.name], earlier)
+        run.cache.release()
+        run.cache.trim(config.limits.cache_megabytes * 10**6)
         recorded = sum(result.recorded for result in summary.results)
         end = {
             "run_id": summary.run_id,
@@ -113,6 +118,7 @@ class _Run:
         self._config, self._request, self._runner, self._warehouse = config, request, runner, warehouse
         self._now, self._progress = now, progress_listener.get()
         self.summary = RunSummary(uuid4().hex)
+        self.cache = Cache(warehouse.state_folder / "cache", distrusted=request.force)
 
     def start_row(self, monitors: list[str], flow_run_id: str | None) -> dict[str, object]:
         versions = {"method": METHOD_VERSION, "python": platform.python_version()}
@@ -142,7 +148,9 @@ class _Run:
 
     def _check(self, monitor: Monitor, windows: list[Window], earlier: DuckDBPyConnection) -> None:
         limits, history = self._config.limits, read_history(earlier, monitor)
-        plan = run_one(self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits)))
+        plan = run_one(
+            self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits, self.cache))
+        )
         if self._request.catch_up or not self._request.days:
             find_range = Step("find time range", monitor.name, partial(plan.data_range, self._now))
             due, notices = due_windows(
@@ -156,14 +164,12 @@ class _Run:
             replace(own, label=history[own.label].label) if own.label in history else own for own in windows
         ]
         history = {own.label: own for own in history.values()}
-        pipeline = Pipeline(
-            plan, self._runner, self._now, history, kept_baseline(earlier, monitor), force=self._request.force
-        )
+        checks = check_windows(plan, windows, self._runner, self._now, history, force=self._request.force)
         records, committed_at = Records(monitor, self.summary.run_id), time.monotonic()
         results: dict[str, WindowResult] = {}
         self._progress(monitor.name, 0, len(windows))
         try:
-            for done, outcome in enumerate(pipeline.check(windows), 1):
+            for done, outcome in enumerate(checks, 1):
                 if isinstance(outcome, Check):
                     results[outcome.window.label] = _record(monitor, outcome, history, records)
                 if time.monotonic() - committed_at > _COMMIT_SECONDS:
@@ -176,35 +182,39 @@ class _Run:
             earlier, monitor, [own.label for own in windows if own.label not in results]
         )
         self.summary.results += [results[window.label] for window in windows]
-        guessed = [
-            f"{name} ({why})"
-            for name, why in pipeline.left_out.items()
-            if not why.startswith(("the ", "excluded"))
-        ]
-        if guessed and not history:
+        if not history and (guessed := _guessed_columns(plan, windows[-1])):
             self.summary.notices.append(f"{monitor.name}: left out {listing(guessed, 10)}.")
 
 
+def _guessed_columns(plan: Plan, window: Window) -> list[str]:
+    """Those left out for a reason that the config does not give."""
+    try:
+        left_out = select_reference(plan, window)[1].survey.left_out
+    except MonitorError:
+        return []
+    return [f"{name} ({why})" for name, why in left_out.items() if not why.startswith(("the ", "excluded"))]
+
+
 def _record(monitor: Monitor, check: Check, history: History, records: Records) -> WindowResult:
-    before, check_id = history.get(check.window.label), None
+    before, verdict, check_id = history.get(check.window.label), check.verdict, None
     # Failing again in the same way is no news.
-    if not (before and check.status == FAILED and before.error == check.message):
+    if not (before and verdict.status == FAILED and before.error == verdict.message):
         check_id = records.add(check, before.revisions + 1 if before else 1, datetime.now(UTC))
-    whole = check.segments[0] if check.segments else None
+    whole = verdict.segments[0] if verdict.segments else None
     trend = whole.tested.analysis.trend if whole and whole.tested else None
     return WindowResult(
         monitor=monitor.name,
         window=check.window.label,
         window_date=check.window.date,
         check_id=check_id,
-        status=check.status,
-        alert=bool(check.alert_reasons),
+        status=verdict.status,
+        alert=verdict.alert,
         mmd2=trend.mmd2 if trend else None,
-        p_value=check.p_value,
+        p_value=verdict.p_value,
         n_reference=trend.n_reference if trend else None,
         n_current=trend.n_current if trend else None,
         rows_current=whole.rows[1] if whole else None,
-        message=check.message,
-        warnings=check.warnings,
+        message=verdict.message,
+        warnings=verdict.warnings,
         recorded=check_id is not None,
     )

@@ -11,10 +11,10 @@ from prefect.futures import PrefectFuture
 from prefect.states import State
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from mmd_core.checks.steps import RETRY_DELAYS_SECONDS, Step, Value, as_monitor_error
 from mmd_core.config.monitors import Runner
 from mmd_core.errors import ConfigError, MonitorError, TransientError
 from mmd_core.stats.threads import core_count, use_threads
+from mmd_core.steps import RETRY_DELAYS_SECONDS, Step, Value, as_monitor_error
 
 
 class _Parcel(Generic[Value]):

@@ -1,1 +1,1 @@
-"""Reading sources into batches of rows."""
+"""Windows of a source as rows in memory: which columns count, their values and what a first pass finds."""

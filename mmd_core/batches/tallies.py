@@ -1,8 +1,9 @@
 """What a side's rows look like, in counts that add up across files: its fingerprint and its profile."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,16 +28,6 @@ class ColumnTally:
     categories: Counter[str] = field(default_factory=Counter)
     complete: bool = True
 
-    def __add__(self, other: Self) -> "ColumnTally":
-        merged = self.categories + other.categories
-        return ColumnTally(
-            self.missing + other.missing,
-            self.nans + other.nans,
-            self.infinite + other.infinite,
-            Counter(dict(commonest(merged, _MOST_CATEGORIES))),
-            self.complete and other.complete and len(merged) <= _MOST_CATEGORIES,
-        )
-
 
 @dataclass(frozen=True, order=True)
 class Segment:
@@ -59,15 +50,6 @@ class Tally:
     segments: Counter[Segment]
     notes: frozenset[tuple[str, str]]
     quantiles: dict[str, list[float]] = field(default_factory=dict)
-
-    def __add__(self, other: Self) -> "Tally":
-        return Tally(
-            self.rows + other.rows,
-            (self.checksum + other.checksum) % 2**64,
-            {name: column + other.columns[name] for name, column in self.columns.items()},
-            self.segments + other.segments,
-            self.notes | other.notes,
-        )
 
     @property
     def faults(self) -> list[tuple[str, str]]:
@@ -109,6 +91,35 @@ def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
     )
 
 
+def add_tallies(tallies: Sequence[Tally]) -> Tally:
+    return Tally(
+        sum(own.rows for own in tallies),
+        sum(own.checksum for own in tallies) % 2**64,
+        {name: _add_columns([own.columns[name] for own in tallies]) for name in tallies[0].columns},
+        _add_counts([own.segments for own in tallies]),
+        frozenset().union(*(own.notes for own in tallies)),
+    )
+
+
+def _add_columns(columns: Sequence[ColumnTally]) -> ColumnTally:
+    categories = _add_counts([own.categories for own in columns])
+    fits = len(categories) <= _MOST_CATEGORIES
+    return ColumnTally(
+        sum(own.missing for own in columns),
+        sum(own.nans for own in columns),
+        sum(own.infinite for own in columns),
+        categories if fits else Counter(dict(commonest(categories, _MOST_CATEGORIES))),
+        fits and all(own.complete for own in columns),
+    )
+
+
+def _add_counts(counts: Sequence[Counter[Any]]) -> Counter[Any]:
+    total: Counter[Any] = Counter()
+    for own in filter(None, counts):
+        total.update(own)
+    return total
+
+
 def enforce_segments(count: int, limits: Limits) -> None:
     limits.enforce("segments", count, "segments", "Segment by a column with fewer values")
 
@@ -126,8 +137,10 @@ def _tally_column(values: Array, names: dict[int, str]) -> ColumnTally:
             dict(zip(map(names.__getitem__, codes[kept].tolist()), counts[kept].tolist(), strict=True))
         )
         return ColumnTally(len(values) - int(counts.sum()), 0, 0, categories, len(kept) == len(codes))
-    rows = values[:, None] if values.ndim == 1 else values
-    odd = rows[~np.isfinite(rows).all(axis=1)]
+    finite = np.isfinite(values)
+    if finite.all():
+        return ColumnTally()
+    odd = values[~finite, None] if values.ndim == 1 else values[~finite.all(axis=1)]
     flags = (np.isnan(odd), np.isnan(odd) & np.signbit(odd), np.isinf(odd))
     missing, nans, infinite = (int(flag.any(axis=1).sum()) for flag in flags)
     return ColumnTally(missing, nans, infinite)

@@ -1,1 +1,1 @@
-"""The config, the steps of a check and the decision to alert."""
+"""What is due, and the steps of a check in their order."""

@@ -1,63 +1,16 @@
 """What to check, as pure functions of the config, the clock and what is recorded."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import date, datetime
 
+from mmd_core.checks.history import History, Recorded
 from mmd_core.config.monitors import Monitor
 from mmd_core.errors import ConfigError
 from mmd_core.limits import Limits
 from mmd_core.sources.time.windows import Calendar, Window, from_micros
 
-
-@dataclass(frozen=True)
-class Inputs:
-    """All that a check's result follows from."""
-
-    current_fingerprint: str | None
-    reference_fingerprint: str | None
-    settings_id: str
-    method_version: int
-    window_closed: bool
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """A window's history: the inputs of its latest good revision, and the error of a later attempt.
-
-    `label` is the one it was recorded under. An hour keeps it when the monitor's zone changes.
-    """
-
-    label: str
-    start: datetime
-    revisions: int
-    first_recorded_at: datetime
-    inputs: Inputs | None
-    error: str | None
-
-
-History = Mapping[str, Recorded]
-
+# A source that had rows within this many windows of a check is taken to be live.
 _LIVE_WINDOWS = 60
-
-_CAUSES = {
-    "current_fingerprint": "data_changed",
-    "reference_fingerprint": "reference_changed",
-    "settings_id": "settings_changed",
-    "method_version": "method_changed",
-    "window_closed": "window_closed",
-}
-
-
-def cause_of(recorded: Recorded | None, inputs: Inputs, force: bool) -> str | None:
-    """Why the window needs a revision; None if its latest one still stands."""
-    if recorded is None:
-        return "first_check"
-    before = recorded.inputs
-    causes = [
-        cause for name, cause in _CAUSES.items() if before and getattr(before, name) != getattr(inputs, name)
-    ]
-    return ",".join(causes) or ("retry" if recorded.error else "forced" if force else None)
 
 
 def named_windows(

@@ -1,107 +1,129 @@
-"""The test of one segment of one window, where both sides fit in memory."""
+"""Step 4, testing: each segment of a window against the reference, exactly or from sketches."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from mmd_core.batches.memo import remembered
+from mmd_core.alerts.results import Tested
+from mmd_core.batches.plan import Plan
+from mmd_core.batches.scanning import HELD_VALUES, Scanned, require_unchanged, scan_windows
+from mmd_core.batches.scans import Scan
 from mmd_core.batches.selections import Selection
-from mmd_core.batches.tallies import Segment
-from mmd_core.checks.baseline import Baseline
-from mmd_core.checks.sides import side_of
-from mmd_core.config.monitors import Monitor
-from mmd_core.errors import DataError, InsufficientDataError
-from mmd_core.stats.analysis import Analysis, analyse
-from mmd_core.stats.encoding import Encoding
-from mmd_core.stats.hashing import derive_seed
-from mmd_core.stats.layout import lay_out
-from mmd_core.stats.procedure import AUTO_EXACT_ROWS, AUTO_EXACT_ROWS_PER_WINDOW, Procedure
+from mmd_core.batches.tallies import Segment, enforce_segments
+from mmd_core.caching.cache import cache_key
+from mmd_core.checks.sketching import placements, reference_sums, sketch_tests
+from mmd_core.config.settings import procedure_of
+from mmd_core.errors import InsufficientDataError
+from mmd_core.reference.fitting import Fit, side_of
+from mmd_core.reference.loading import is_shared, selection_id
+from mmd_core.reference.summaries import Binning
+from mmd_core.stats.arrays import Columns
+from mmd_core.stats.layout import Cells
+from mmd_core.stats.procedure import AUTO_EXACT_ROWS, AUTO_EXACT_ROWS_PER_WINDOW
 from mmd_core.stats.splitting import Side
 from mmd_core.stats.summaries import Summary
+from mmd_core.steps import Step, StepRunner, run_directly, succeeded
 
-SOURCE_CHANGED = "The source changed while it was being read. The next run checks this window again."
-
-
-@dataclass(frozen=True)
-class Method:
-    """What every test of one monitor shares."""
-
-    monitor: Monitor
-    procedure: Procedure
-    baseline: Baseline
-
-    @property
-    def fuses(self) -> bool:
-        return self.procedure.selection == "fused" and not self.procedure.fits_nothing
-
-    def permutation_seed(self, window: str, segment: Segment | None) -> int:
-        return derive_seed(self.monitor.seed, "permutations", window, segment and segment.label)
+Tests = dict[Segment | None, Tested | str]
 
 
-@dataclass(frozen=True)
-class Tested:
-    """`pooled` is the encoding behind a fused test's p-values; its trend estimates are the baseline's."""
-
-    analysis: Analysis
-    pooled: Encoding | None = None
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A side's rows, and the checksum that they had when they were fingerprinted."""
-
-    selection: Selection
-    checksum: int
-
-
-def run_segment_test(
-    method: Method, window: str, segment: Segment | None, reference: Sample, current: Sample, *, reused: bool
-) -> Tested | str:
-    """The test, or why there are too few rows for one. A `reused` reference's sums are kept."""
-    procedure, encoding = method.procedure, method.baseline.encoding
-    first, second = (_side(method, sample, segment) for sample in (reference, current))
-    most_exact = AUTO_EXACT_ROWS if reused else AUTO_EXACT_ROWS_PER_WINDOW
-    path = procedure.method_for(len(first) + len(second), most_exact)
-    seed = method.permutation_seed(window, segment)
-    try:
-        layout, reference_cells, current_cells = lay_out(first, second)
-
-        def sum_reference() -> Summary:
-            return procedure.summarise(encoding, first, reference_cells, layout.reference, path)
-
-        token, stretches = reference.selection.key
-        key = ("sums", stretches, segment, layout.reference, path)
-        sums = (
-            remembered(token, key, sum_reference)
-            if reused and not layout.reference.swaps
-            else sum_reference()
-        )
-        own = procedure.summarise(encoding, second, current_cells, layout.current, path)
-        analysis = analyse(encoding, layout, sums, own, procedure.permutations, seed)
-        if not method.fuses:
-            return Tested(analysis)
-        unsplit = (side.holding(np.zeros(len(side), bool)) for side in (first, second))
-        pooled, first, second = procedure.prepare(*unsplit)
-        return with_trend(replace(procedure, seed=seed).run(pooled, first, second, path), pooled, analysis)
-    except InsufficientDataError as error:
-        return str(error)
-
-
-def with_trend(fused: Analysis, pooled: Encoding, trend: Analysis) -> Tested:
-    features = {
-        name: replace(own, scores=fused.features[name].scores) for name, own in trend.features.items()
+def choose_methods(
+    plan: Plan, reference: Selection, before: Scan, now: Scan
+) -> dict[Segment | None, str | None]:
+    """For all rows and for each segment: "exact", "sketch", or None where a side has too few rows."""
+    segments = sorted({*before.tally.segments, *now.tally.segments})
+    procedure = procedure_of(plan.monitor, plan.limits)
+    most_exact = AUTO_EXACT_ROWS if is_shared(plan, reference) else AUTO_EXACT_ROWS_PER_WINDOW
+    # An exact test holds both sides whole, whatever the size of its segment.
+    if max(before.rows, now.rows) > max(HELD_VALUES // reference.reading.width, AUTO_EXACT_ROWS):
+        most_exact = 0
+    rows = {own: (before.tally.rows_in(own), now.tally.rows_in(own)) for own in (None, *segments)}
+    return {
+        segment: procedure.method_for(sum(own), most_exact) if min(own) >= plan.monitor.min_rows else None
+        for segment, own in rows.items()
     }
-    return Tested(replace(fused, trend=trend.trend, features=features), pooled)
 
 
-def _side(method: Method, sample: Sample, segment: Segment | None) -> Side:
-    def order_rows() -> tuple[Side, dict[str, np.ndarray]]:
-        batch = sample.selection.load()
-        if int(batch.hashes.sum()) != sample.checksum:
-            raise DataError(SOURCE_CHANGED)
-        side = side_of(batch, method.monitor, method.baseline.block_rows, method.baseline.cutoff)
-        return side, {name: values[side.positions] for name, values in batch.groups.items()}
+def testing_steps(
+    plan: Plan, fit: Fit, reference: Selection, before: Scan, current: Scanned, label: str, runner: StepRunner
+) -> list[Step[Tests]]:
+    """A sketched test's sums are made here, in steps of their own; what is left are the permutations."""
+    methods = choose_methods(plan, reference, before, current.scan)
+    enforce_segments(len(methods) - 1, plan.limits)
+    work: list[Callable[[], Tests]] = []
+    if exact := [segment for segment, method in methods.items() if method == "exact"]:
+        # Workers get only the parts that they may need.
+        light = replace(plan, parts=(), reference_parts=())
+        work.append(
+            partial(_exact_tests, light, fit, reference, is_shared(plan, reference), current, label, exact)
+        )
+    if sketched := [segment for segment, method in methods.items() if method == "sketch"]:
+        work.append(sketch_tests(plan, fit, reference, before, current, label, sketched, runner))
+    return [Step("test", f"{plan.monitor.name} {label}", own) for own in work]
 
-    token, stretches = sample.selection.key
-    side, groups = remembered(token, ("side", stretches), order_rows)
-    return side if segment is None else side.subset(groups[segment.column] == segment.code)
+
+def sum_ahead(
+    plan: Plan, reference: Selection, now: Scan, runner: StepRunner, fit: Fit, before: Scan
+) -> None:
+    """Make the reference's sums for a sketched test, in the pass that summarises its windows."""
+    sketched = [
+        own for own, method in choose_methods(plan, reference, before, now).items() if method == "sketch"
+    ]
+    if sketched and not (placement := placements(before, now, fit.cutoff)[0]).cells.swaps:
+        reference_sums(plan, fit, reference, Binning(fit.encoding, placement, any(sketched)), runner)
+
+
+def _exact_tests(
+    plan: Plan,
+    fit: Fit,
+    reference: Selection,
+    shared: bool,
+    current: Scanned,
+    label: str,
+    segments: Sequence[Segment | None],
+) -> Tests:
+    procedure, name = (
+        procedure_of(plan.monitor, plan.limits),
+        cache_key("side", fit.fit_id, selection_id(plan, reference)),
+    )
+    windows = map(succeeded, scan_windows(plan, reference, run_directly))
+    whole = partial(_whole_side, plan, fit, windows)
+    sides = (plan.cache.fetch(name, whole) if shared else whole(), _whole_side(plan, fit, iter([current])))
+
+    def kept(segment: Segment | None, cells: Cells, compute: Callable[[], Summary]) -> Summary:
+        return plan.cache.fetch(cache_key("sums", name, segment, cells), compute) if shared else compute()
+
+    def test(segment: Segment | None) -> Tested | str:
+        first, second = (
+            side if segment is None else side.subset(groups[segment.column] == segment.code)
+            for side, groups in sides
+        )
+        labels = (label, segment and segment.label)
+        try:
+            analysis = procedure.run(
+                fit.encoding, first, second, "exact", labels=labels, kept=partial(kept, segment)
+            )
+            if not procedure.fuses:
+                return Tested(analysis)
+            pooled, *unsplit = procedure.prepare(
+                *(own.holding(np.zeros(len(own), bool)) for own in (first, second))
+            )
+            return Tested.fused(
+                procedure.run(pooled, unsplit[0], unsplit[1], "exact", labels=labels), pooled, analysis
+            )
+        except InsufficientDataError as error:
+            return str(error)
+
+    return {segment: test(segment) for segment in segments}
+
+
+def _whole_side(plan: Plan, fit: Fit, windows: Iterator[Scanned]) -> tuple[Side, Columns]:
+    chunks = []
+    for window in windows:
+        own = [(window, batch, keys) for batch, keys in window.chunks()]
+        require_unchanged([int(batch.hashes.sum()) for _, batch, _ in own], window.scan)
+        chunks += own
+    side, groups = side_of(chunks, plan.monitor, fit.block_rows)
+    return side.holding(side.keys <= fit.cutoff), groups

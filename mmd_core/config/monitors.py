@@ -12,11 +12,13 @@ from pydantic import (
     BeforeValidator,
     Field,
     PrivateAttr,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from mmd_core.config.holidays import place_of_holidays, public_holiday
 from mmd_core.config.options import (
     CsvOptions,
     PostgresSource,
@@ -77,6 +79,34 @@ Day = Annotated[date, BeforeValidator(parse_day), AfterValidator(_plausible_day)
 LocatedSource = Annotated[Source, BeforeValidator(located)]
 
 
+class Period(Section):
+    """Both days are included. One day stands for itself."""
+
+    first: Day = Field(alias="from")
+    through: Day
+
+    def __contains__(self, day: date) -> bool:
+        return self.first <= day <= self.through
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_day(cls, value: Any) -> Any:
+        return (
+            value if isinstance(value, dict | cls) else dict.fromkeys(("from", "through"), parse_day(value))
+        )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.first > self.through:
+            raise ValueError(f"`from` ({self.first}) is after `through` ({self.through}); swap them")
+        return self
+
+
+Periods = Annotated[
+    tuple[Period, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
+
+
 class Reference(Section):
     """One of: a fixed period, a training set, or the windows just before the one under test."""
 
@@ -85,6 +115,7 @@ class Reference(Section):
     source: LocatedSource | None = None
     trailing: int | None = Field(default=None, ge=1, le=10_000)
     same_weekday: bool = False
+    exceptions: Periods = Field(default=(), alias="except")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -143,6 +174,8 @@ class Monitor(Section):
     timezone: str = "UTC"
     window: Annotated[Literal["hour", "day", "week", "month"], AnyCase] = "day"
     reference: Reference
+    usual: Period | None = None
+    holidays: str | Periods = ()
     csv: CsvOptions = CsvOptions()
 
     features: Names | None = Field(default=None, min_length=1)
@@ -196,6 +229,19 @@ class Monitor(Section):
             raise ValueError(f"{name!r} is not a time zone. {suggest(name, zones.values())}")
         return zones[name.lower()]
 
+    @field_validator("holidays", mode="before")
+    @classmethod
+    def _known_holidays(cls, value: Any) -> Any:
+        if isinstance(value, str) and not value[:1].isdigit():
+            return place_of_holidays(value)
+        return TypeAdapter(Periods).validate_python(value)
+
+    def holiday(self, day: date) -> str | None:
+        """Its name, if the day is one."""
+        if isinstance(self.holidays, str):
+            return public_holiday(self.holidays, day)
+        return "a declared holiday" if any(day in period for period in self.holidays) else None
+
     @field_validator("time_block", mode="before")
     @classmethod
     def _block_length(cls, value: Any) -> Any:
@@ -222,6 +268,8 @@ class Monitor(Section):
             raise ValueError("set only one of `cluster_column`, `pair_column` and `time_block`")
         if self.reference.same_weekday and self.window not in ("day", "hour"):
             raise ValueError('`same_weekday` needs window = "day" or "hour"')
+        if self.usual and self.reference.source is None:
+            raise ValueError("`usual` goes with a training set, reference = { source = PATH }")
         is_in_store = isinstance(self.source, str) and is_remote(self.source)
         if self.watch and (is_in_store or isinstance(self.source, PostgresSource)):
             raise ValueError(

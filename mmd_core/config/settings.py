@@ -2,6 +2,7 @@
 
 import json
 from hashlib import blake2b
+from typing import Any, NamedTuple
 
 from mmd_core.config.monitors import Monitor
 from mmd_core.limits import Limits
@@ -9,12 +10,30 @@ from mmd_core.stats.kernels import Gaussian, Kernel, Laplace, Linear
 from mmd_core.stats.procedure import Procedure
 
 # Raise this when a release changes the numbers: rechecked windows then get a revision that says so.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
+# The last release of each earlier version, which can replay its checks.
+RELEASE_OF_METHOD = {1: "0.1.0 (commit 7a8bc7d)"}
 
 # Where the data is and how it is spelt are left out: the fingerprints cover what was read.
 _NO_EFFECT = {"name", "source", "csv", "time_format", "time_unit"}
 _NO_EFFECT |= {"schedule", "watch", "grace", "lookback", "first_run_windows"}
+_NO_EFFECT_ON_ALERTS = {"notify", "remind", "report_url"}
+# Any key that is not listed decides the fit, so a new one can never meet a stale cache.
+_TEST = {"selection", "alpha", "permutations", "min_rows", "method", "weighting"}
+_ALERT = {"alert", "holidays", "usual"}
 _TRAINING_SET = "training set"
+
+
+class SettingsIds(NamedTuple):
+    """Hashes of the settings that differ from their defaults, so that a new option changes none of them."""
+
+    fit_id: str
+    test_id: str
+    alert_id: str
+
+    @property
+    def settings_id(self) -> str:
+        return content_id(*self)
 
 
 def content_id(*parts: object) -> str:
@@ -22,18 +41,27 @@ def content_id(*parts: object) -> str:
 
 
 def settings_json(monitor: Monitor) -> str:
-    settings = monitor.model_dump(mode="json", by_alias=True, exclude=_NO_EFFECT)
-    del settings["alert"]["notify"]
-    settings["reference"]["source"] = settings["reference"]["source"] and _TRAINING_SET
-    for name in ("features", "exclude", "categorical", "segments"):
+    return json.dumps(_settings(monitor, defaults=True), sort_keys=True)
+
+
+def settings_ids(monitor: Monitor) -> SettingsIds:
+    groups: tuple[dict[str, Any], ...] = ({}, {}, {})
+    for name, value in _settings(monitor, defaults=False).items():
+        if value != {}:
+            groups[(name in _TEST) + 2 * (name in _ALERT)][name] = value
+    return SettingsIds(*map(content_id, groups))
+
+
+def _settings(monitor: Monitor, *, defaults: bool) -> dict[str, Any]:
+    left_out: dict[str, Any] = dict.fromkeys(_NO_EFFECT, True) | {"alert": _NO_EFFECT_ON_ALERTS}
+    settings = monitor.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=not defaults)
+    if monitor.reference.source:
+        settings["reference"]["source"] = _TRAINING_SET
+    for name in settings.keys() & {"features", "exclude", "categorical", "segments"}:
         settings[name] = settings[name] and sorted(set(settings[name]))
     if not isinstance(monitor.time_block, int | str | None):
         settings["time_block"] = "{:.0f}m{:f}s".format(*divmod(monitor.time_block.total_seconds(), 60))
-    return json.dumps(settings, sort_keys=True)
-
-
-def settings_id(monitor: Monitor) -> str:
-    return content_id(settings_json(monitor))
+    return settings
 
 
 def with_settings(monitor: Monitor, stored: str) -> Monitor:

@@ -49,11 +49,20 @@ def strongest_autocorrelation(columns: Columns) -> tuple[str, float, float] | No
     return strongest
 
 
-def serial_warning(columns: Columns) -> str | None:
-    found = strongest_autocorrelation(columns)
-    return found and (
+def serial_warning(columns: Columns, rows: int | None) -> str | None:
+    """Blocks are advised only where a side of `rows`, if that is known, would have enough of them."""
+    if not (found := strongest_autocorrelation(columns)):
+        return None
+    needed = MIN_UNITS * fitted_block_rows(ideal_block_rows(columns), 0)[0]
+    if rows is None:
+        advice = f'If windows have {needed:,} rows or more, set time_block = "auto".'
+    elif rows >= needed:
+        advice = 'Set time_block = "auto".'
+    else:
+        advice = f"Allowing for that takes {needed:,} rows a side; with fewer, rely on the size of a change."
+    return (
         f"Rows look serially dependent ({found[0]} has a lag-1 correlation of {found[1]:.2f}), which makes "
-        'p-values too small. Set time_block = "auto".'
+        f"p-values too small. {advice}"
     )
 
 

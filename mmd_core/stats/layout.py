@@ -18,9 +18,9 @@ from mmd_core.stats.splitting import Side
 SELECTION, MOVING, FIXED = range(3)
 FOLDS = 32
 MIN_UNITS = 8
-_LEAST_BINS = 64
-_MOST_BINS = 192
-_MOST_SWAPS = 96
+# Past 32 bins a side, more add little power; each permutation costs the square of their number.
+_LEAST_BINS, MOST_BINS = 64, 192
+MOST_SWAPS = 96
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Cells:
 
     def place(self, keys: Array, held: Array, bins: Array) -> Array:
         """The cell of each row, given the free bin that it would fall in were there no end to them."""
-        folds = (keys * 2.0**45).astype(np.int64) % FOLDS
+        folds = dealt(keys, FOLDS)
         unheld = self.first_bin + np.where(bins < self.bins, bins, self.bins + folds)
         return np.where(held, folds, unheld)
 
@@ -93,12 +93,17 @@ class Layout:
         return np.where(self.shareable, shared, own) if self.reference.swaps else own
 
 
-def binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
+def dealt(keys: Array, count: int) -> Array:
+    """Each key's pile among `count`, from digits that have no say in its split or its bin."""
+    return (keys * 2.0**45).astype(np.int64) % count
+
+
+def _binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
     """Bins of one size: 64 to 127 on the smaller side. Powers of two let windows share reference sums."""
     smaller = min(reference_units, current_units)
     size = 1 << max(0, (smaller // _LEAST_BINS).bit_length() - 1)
     reference, current = (
-        Cells(min(units // size, _MOST_BINS) if smaller else 0, size)
+        Cells(min(units // size, MOST_BINS) if smaller else 0, size)
         for units in (reference_units, current_units)
     )
     return reference, current
@@ -111,8 +116,8 @@ def lay_out(reference: Side, current: Side) -> tuple[Layout, Array, Array]:
     shared = np.intersect1d(unheld[0], unheld[1]) if reference.clustered else np.empty(0)
     own = [np.setdiff1d(keys, shared) for keys in unheld]
     _require_units(reference, current, len(shared) + min(map(len, own)))
-    swaps = min(len(shared), _MOST_SWAPS)
-    shapes = [Cells(cells.bins, cells.units_per_bin, swaps) for cells in binned(*map(len, own))]
+    swaps = min(len(shared), MOST_SWAPS)
+    shapes = [Cells(cells.bins, cells.units_per_bin, swaps) for cells in _binned(*map(len, own))]
     placed = [
         cells.place(side.keys, side.held, np.searchsorted(units, side.keys) // cells.units_per_bin)
         for side, units, cells in zip(sides, own, shapes, strict=True)

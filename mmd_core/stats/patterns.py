@@ -2,14 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import fdtri, stdtrit
 
 from mmd_core.stats.arrays import Array
 
 LEAST_PER_SEASON = 3
+# Between these robust deviations a reference window goes from ordinary to ignored.
 _FADING_DEVIATIONS = (3.5, 5.5)
+# Seasons that are not there would pass the F test this often, and only add noise.
+_SEASONAL_LEVEL = 0.001
+# With less, t's tail is so long that nothing would ever alert.
+_LEAST_FREEDOM = 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,9 @@ def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     means = np.where(sizes, np.bincount(groups, weights * values) / np.maximum(sizes, 1e-300), medians)
     squares, freedom = weights @ np.square(values - means[groups]), weights.sum() - len(labels)
     between = sizes @ np.square(means - np.average(values, weights=weights)) / (len(labels) - 1)
-    if freedom < 4 or between <= _seasonal_ratio(freedom) * squares / freedom:
+    if freedom < _LEAST_FREEDOM or between * freedom <= squares * fdtri(
+        len(labels) - 1, freedom, 1 - _SEASONAL_LEVEL
+    ):
         return pooled
     own = int(np.flatnonzero(labels == season)[0])
     deviation = _spread(squares, freedom, max(1, sizes[own]))
@@ -52,10 +59,26 @@ def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     return Pattern(means[own], deviation, freedom, len(values), True)
 
 
+def recurring_pattern(values: Array, recurring: Array, ordinary: Pattern) -> Pattern | None:
+    """That of the windows marked, such as each first of the month, if they all stand out in one way."""
+    own, others = values[recurring], values[~recurring]
+    if len(own) < 2 or len(others) < LEAST_PER_SEASON:
+        return None
+    gaps = (own - np.median(others)) / _robust_deviation(others - np.median(others))
+    if max(gaps.min(), -gaps.max()) < _FADING_DEVIATIONS[0]:
+        return None
+    deviation = max(ordinary.deviation * math.sqrt(1 + 1 / len(own)), float(own.std(ddof=1)))
+    return Pattern(float(own.mean()), deviation, ordinary.freedom, len(values), True)
+
+
+def _robust_deviation(residuals: Array) -> float:
+    """Three in four normal values lie within 1.15 deviations."""
+    return max(float(np.quantile(np.abs(residuals), 0.75)) / 1.15, 1e-12)
+
+
 def _weights(residuals: Array, typical: Array) -> Array:
     """The reference's own bad windows fade out. A hard cut would make thresholds jump from day to day."""
-    scale = np.quantile(np.abs(typical), 0.75) / 1.15
-    return np.interp(np.abs(residuals) / max(scale, 1e-12), _FADING_DEVIATIONS, (1.0, 0.0))
+    return np.interp(np.abs(residuals) / _robust_deviation(typical), _FADING_DEVIATIONS, (1.0, 0.0))
 
 
 def _spread(squares: float, freedom: float, averaged: float) -> float:
@@ -63,15 +86,9 @@ def _spread(squares: float, freedom: float, averaged: float) -> float:
     return math.sqrt(squares / max(1, freedom) * (1 + 1 / averaged))
 
 
-def _seasonal_ratio(freedom: float) -> float:
-    """About the 0.1% point of the F distribution for seven seasons."""
-    return 3.74 + 45 / freedom
-
-
 def t_quantile(tail: float, freedom: float) -> float:
-    """Student's t by Wallace's approximation: a deviation from few windows may be well short of the truth."""
-    z, nu = -NormalDist().inv_cdf(tail), max(freedom, 4)
-    return math.sqrt(nu * math.expm1(z**2 * (nu - 1.5) / (nu - 1) ** 2))
+    """Student's t, as a deviation from few windows may be well short of the truth."""
+    return -float(stdtrit(max(freedom, _LEAST_FREEDOM), tail))
 
 
 def skewed_quantile(tail: float, freedom: float) -> float:

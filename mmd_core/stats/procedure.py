@@ -1,6 +1,8 @@
-"""The whole test on two sides that fit in memory."""
+"""The test, as `mmd_test`, `compare` and monitors all run it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -12,7 +14,7 @@ from mmd_core.stats.arrays import Array, take
 from mmd_core.stats.encoding import Encoding, fit_encoding
 from mmd_core.stats.hashing import derive_seed
 from mmd_core.stats.kernels import Kernel, require_kernel
-from mmd_core.stats.layout import Cells, lay_out
+from mmd_core.stats.layout import Cells, Layout, lay_out
 from mmd_core.stats.splitting import Side, cutoff, hold_out_current
 from mmd_core.stats.summaries import Summary, sketch, summarise_exactly
 
@@ -63,6 +65,10 @@ class Procedure:
     def splits(self) -> bool:
         return self.selection == "split" and not self.fits_nothing
 
+    @property
+    def fuses(self) -> bool:
+        return self.selection == "fused" and not self.fits_nothing
+
     def method_for(self, rows: int, most_exact: int = AUTO_EXACT_ROWS) -> str:
         """`rows` counts both sides."""
         if self.method == "exact":
@@ -71,11 +77,6 @@ class Procedure:
 
     def fit(self, rows: dict[str, Array], *, per_feature: bool = True) -> Encoding:
         return fit_encoding(rows, kernel=self.kernel, scaled=self.scaling == "auto", per_feature=per_feature)
-
-    def summarise(self, encoding: Encoding, side: Side, placed: Array, cells: Cells, method: str) -> Summary:
-        if method == "exact":
-            return summarise_exactly(encoding, side, placed, len(cells))
-        return sketch(encoding, side.columns, placed, len(cells), self.seed)
 
     def prepare(
         self, reference: Side, current: Side, *, per_feature: bool = True
@@ -99,14 +100,38 @@ class Procedure:
         }
         return self.fit(take(pooled, order)), reference, current
 
-    def run(self, encoding: Encoding, reference: Side, current: Side, method: str | None = None) -> Analysis:
+    def run(
+        self,
+        encoding: Encoding,
+        reference: Side,
+        current: Side,
+        method: str | None = None,
+        *,
+        labels: tuple[object, ...] = (),
+        kept: Callable[[Cells, Callable[[], Summary]], Summary] | None = None,
+    ) -> Analysis:
+        """`kept` may give the reference's sums for a shape of cells without working them out again."""
         method = method or self.method_for(len(reference) + len(current))
-        layout, reference_cells, current_cells = lay_out(reference, current)
-        return analyse(
-            encoding,
-            layout,
-            self.summarise(encoding, reference, reference_cells, layout.reference, method),
-            self.summarise(encoding, current, current_cells, layout.current, method),
-            self.permutations,
-            derive_seed(self.seed, "permutations"),
-        )
+        layout, *placed = lay_out(reference, current)
+
+        def sums(side: Side, cells: Array, count: int) -> Summary:
+            if method == "exact":
+                return summarise_exactly(encoding, side, cells, count)
+            return sketch(encoding, side.columns, cells, count, self.seed)
+
+        first = partial(sums, reference, placed[0], len(layout.reference))
+        # Where entities swap, the reference's cells depend on the window's rows.
+        before = kept(layout.reference, first) if kept and not layout.reference.swaps else first()
+        return self.analyse(encoding, layout, before, sums(current, placed[1], len(layout.current)), labels)
+
+    def analyse(
+        self,
+        encoding: Encoding,
+        layout: Layout,
+        reference: Summary,
+        current: Summary,
+        labels: tuple[object, ...],
+    ) -> Analysis:
+        """Every test ends here. `labels` give each of a monitor's tests permutations of its own."""
+        seed = derive_seed(self.seed, "permutations", *labels)
+        return analyse(encoding, layout, reference, current, self.permutations, seed)

@@ -152,7 +152,7 @@ def run_test(
             block_units(np.ones(sizes[1], int), block_rows),
         )
     elif units is None:
-        warning = serial_warning(reference)
+        warning = serial_warning(reference, min(sizes))
 
     seed = derive_seed(procedure.seed, "split")
     samples = (reference, current)

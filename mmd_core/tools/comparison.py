@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from mmd_core.alerts.messages import column_faults, column_warnings
+from mmd_core.alerts.messages import column_faults, column_warnings, new_columns
 from mmd_core.alerts.profiles import Explainer
+from mmd_core.alerts.results import DRIFT, NO_DRIFT_DETECTED
 from mmd_core.batches.batch import Reading, to_batch
 from mmd_core.batches.survey import Survey, resolve_names, survey
 from mmd_core.batches.tables import as_frame
 from mmd_core.batches.tallies import Tally, tally
-from mmd_core.checks.results import DRIFT, NO_DRIFT_DETECTED
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError, InsufficientDataError, listing
 from mmd_core.limits import Limits
@@ -163,7 +163,7 @@ def _comparison(
     if changes and broken:
         verdict += f" Also {describe_pairs(result.analysis, broken)}."
     pairs = [vars(own) | {"drifted": own.p_adjusted <= alpha} for own in result.pairs]
-    faults = [sentence for _, sentence in column_faults(found.features, now) if sentence]
+    faults = [own.sentence for own in column_faults(found.features, now) if own.sentence]
     return Comparison(
         status=DRIFT if result.p_value <= alpha else NO_DRIFT_DETECTED,
         message=" ".join([verdict, *faults]),
@@ -177,7 +177,7 @@ def _comparison(
         rows_current=now.rows,
         features=pl.DataFrame(rows, schema=_FEATURE_COLUMNS),
         left_out=found.left_out,
-        warnings=(*doubts, *result.warnings, *column_warnings(before, now)),
+        warnings=(*doubts, *result.warnings, *new_columns(now), *column_warnings(before, now)),
         test=result,
         pairs=pl.DataFrame(pairs, schema=_PAIR_COLUMNS),
     )

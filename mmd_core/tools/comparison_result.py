@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from mmd_core.checks.results import DRIFT
+from mmd_core.alerts.results import DRIFT
 from mmd_core.errors import listing
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.two_sample import MMDResult

@@ -178,7 +178,7 @@ def test_null_segments_stay_apart_from_their_label(project):
 
 
 def test_the_survey_looks_past_the_head_of_a_large_file(project, monkeypatch):
-    monkeypatch.setattr("mmd_core.checks.plan._SURVEY_ROWS", 200)
+    monkeypatch.setattr("mmd_core.reference.columns._SURVEY_ROWS", 200)
     project.write("all", pl.concat(rows_on(number, 300, build=number) for number in range(8)))
     assert "build (one value per window" in project.run(7).notices[0]
 

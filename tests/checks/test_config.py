@@ -1,7 +1,7 @@
 import pytest
 
 from mmd_core.config.file import load_config
-from mmd_core.config.settings import settings_id
+from mmd_core.config.settings import settings_ids
 from projects import day
 
 
@@ -75,7 +75,7 @@ def test_a_config_as_people_save_it_means_the_same(project, resave):
     project.configure(window="week", timezone="Europe/Berlin", segments=["shop"])
     (clean,) = load_config(project.config).monitors
     project.config.write_bytes(resave(project.config.read_text()).encode())
-    assert settings_id(load_config(project.config).monitors[0]) == settings_id(clean)
+    assert settings_ids(load_config(project.config).monitors[0]) == settings_ids(clean)
 
 
 def test_validate_describes_the_data_and_records_nothing(project, cli):

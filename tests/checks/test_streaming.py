@@ -2,8 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mmd_core.batches import selections
-from mmd_core.checks import grouping
+from mmd_core.batches import scans, selections
 from projects import Project, day, rows_on
 
 ROWS = 1500
@@ -17,8 +16,8 @@ def stream(monkeypatch):
     """From here on a few thousand rows are too many to hold, and each file is a task."""
 
     def start():
-        monkeypatch.setattr(grouping, "IN_MEMORY_VALUES", 1000)
-        monkeypatch.setattr(selections, "_PIECE_PARTS", 1)
+        monkeypatch.setattr(scans, "SAMPLE_ROWS", (500, 500))
+        monkeypatch.setattr(selections, "PIECE_PARTS", 1)
 
     return start
 
@@ -78,12 +77,3 @@ def test_streamed_false_alarms_are_rare(project, stream, kind):
     project.configure(method="sketch", reference={"from": day(0), "through": day(0)}, **keys).run(1, 20)
     p_values = project.sql("SELECT p_value FROM checks")["p_value"]
     assert p_values.count() == 20 and (p_values <= 0.05).sum() <= 4 and p_values.median() < 0.95
-
-
-def test_what_a_stream_cannot_do_is_refused(project, stream):
-    stream()
-    project.fill(range(8), ROWS, user=pl.int_range(pl.len()) % 100)
-    (shared,) = project.configure(method="sketch", cluster_column="user").run(7).results
-    assert shared.status == "failed" and "both sides" in shared.message
-    assert "Give a duration" in str(project.configure(method="sketch", time_block=50).run(7).errors)
-    assert project.configure(method="sketch", time_block="30m").run(7).results[0].p_value > 0

@@ -11,10 +11,10 @@ import pytest
 from distributed import LocalCluster
 from prefect import flow, get_client
 
-from mmd_core.checks import grouping
-from mmd_core.checks.steps import Step
+from mmd_core.batches import scans
 from mmd_core.config.monitors import Runner
 from mmd_core.errors import DataError, TransientError
+from mmd_core.steps import Step
 from mmd_flows import drift_check
 from mmd_flows.flow import ChecksFailedError
 from mmd_flows.tasks import TaskSteps, task_runner_for
@@ -38,7 +38,7 @@ def run_flow(project, cli):
 def test_threads_dask_and_direct_give_the_same_numbers(tmp_path, cli, monkeypatch, streamed):
     keys = {"segments": ["shop"], "method": "sketch" if streamed else "auto"}
     if streamed:
-        monkeypatch.setattr(grouping, "IN_MEMORY_VALUES", 500)
+        monkeypatch.setattr(scans, "SAMPLE_ROWS", (100, 100))
     direct, threads, dask = (Project(tmp_path / name).fill(range(10)).configure(**keys) for name in "abc")
     direct.run(7, 9)
     run_flow(threads, cli)
@@ -79,7 +79,7 @@ def test_a_subflow_has_named_tasks_and_a_summary_and_survives_a_failed_window(pr
     )
     assert "2024-01-09" in summary and "<b>" not in summary
     deadline = time.monotonic() + 60
-    wanted = "test: <b>shop</b> 2024-01-10 shop=south"
+    wanted = "test: <b>shop</b> 2024-01-10"
     with get_client(sync_client=True) as client:
         search = {"task_runs": {"name": {"any_": [wanted]}}}
         while not client.request("POST", "/task_runs/filter", json=search).json():
@@ -134,7 +134,7 @@ def test_a_locked_database_is_retried_then_reported(project, cli, monkeypatch, s
     rows = project.write("all", pl.concat(rows_on(number) for number in range(8)))
     project.configure(source={"duckdb": "shop.duckdb", "table": "orders"})
     if exit_code:
-        monkeypatch.setattr("mmd_core.checks.steps.RETRY_DELAYS_SECONDS", [0.1, 0.1])
+        monkeypatch.setattr("mmd_core.steps.RETRY_DELAYS_SECONDS", [0.1, 0.1])
     command = [sys.executable, "-c", HOLD, project.folder / "shop.duckdb", rows, str(seconds)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

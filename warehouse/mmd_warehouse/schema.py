@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -17,6 +18,8 @@ MIGRATIONS = [
 VIEWS = (Path(__file__).parent / "views.sql").read_text(encoding="utf-8")
 
 _OBJECT_LINE = re.compile(r"(?:CREATE (?:OR REPLACE )?(?:TABLE|VIEW)|ALTER TABLE) (\w+)")
+_CREATED = re.compile(r"^CREATE (?:OR REPLACE )?(?:TABLE|VIEW) (\w+)", re.MULTILINE)
+_RELEASED_VIEWS = {1: ["checks", "runs", "feature_drift", "aggregate_parts", "aggregates", "incidents"]}
 _TABLE_COLUMN = re.compile(r"\s+(?:ADD COLUMN )?(\w+)")
 _VIEW_COLUMN = re.compile(r".*\bAS (\w+),?\s*$")
 
@@ -66,11 +69,31 @@ def refuse_newer(path: Path, number: int, release: str) -> None:
 
 def migrate(connection: DuckDBPyConnection, found: int) -> None:
     """Bring the tables of the schema in use from format `found` to the current one."""
+    if 0 < found < current_format():
+        _rename_users_objects(connection, found)
     for number, script in enumerate(MIGRATIONS[found:], start=found + 1):
         connection.execute(script)
         connection.execute(
             f"INSERT INTO warehouse_versions VALUES ({number}, {literal(version('mmd-monitor'))}, now())"
         )
+
+
+def _rename_users_objects(connection: DuckDBPyConnection, found: int) -> None:
+    """A user's own table or view keeps its rows when the product comes to need its name."""
+    ours = {
+        *_CREATED.findall("\n".join(MIGRATIONS[:found])),
+        *_RELEASED_VIEWS.get(found, _CREATED.findall(VIEWS)),
+    }
+    needed = set(_CREATED.findall("\n".join([*MIGRATIONS, VIEWS]))) - ours
+    present = dict(
+        connection.execute(
+            "SELECT lower(table_name), table_type FROM information_schema.tables "
+            "WHERE table_catalog = current_database() AND table_schema = 'main'"
+        ).fetchall()
+    )
+    for name in sorted(needed & present.keys()):
+        free = next(own for copies in count(1) if (own := "user_" * copies + name) not in present)
+        connection.execute(f"ALTER {'VIEW' if present[name] == 'VIEW' else 'TABLE'} {name} RENAME TO {free}")
 
 
 def lay_views(connection: DuckDBPyConnection) -> None:

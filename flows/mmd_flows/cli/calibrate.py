@@ -24,7 +24,7 @@ def calibrate(
 
     Example: mmd-monitor calibrate monitor.toml --repetitions 200
     """
-    from mmd_core.checks.plan import open_plan
+    from mmd_core.batches.plan import open_plan
     from mmd_core.config.file import load_config
     from mmd_core.tools.calibrating.calibration import calibrate_monitor
 

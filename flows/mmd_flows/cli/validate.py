@@ -11,7 +11,7 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
 
     Example: mmd-monitor validate monitor.toml
     """
-    from mmd_core.checks.plan import open_plan
+    from mmd_core.batches.plan import open_plan
     from mmd_core.config.file import load_config
     from mmd_core.tools.validation import validate_monitor
     from mmd_warehouse.store import Warehouse

@@ -6,23 +6,23 @@ from datetime import datetime
 
 import numpy as np
 
-from mmd_core.batches.batch import Batch
+from mmd_core.alerts.results import DRIFT
 from mmd_core.batches.columns import Feature
-from mmd_core.checks.baseline import fit_baseline
-from mmd_core.checks.groundwork import Groundwork
-from mmd_core.checks.pipeline import Pipeline
-from mmd_core.checks.plan import Plan
-from mmd_core.checks.results import DRIFT, Check
-from mmd_core.checks.scanning import scan_in_pieces
-from mmd_core.checks.sides import units_of
-from mmd_core.checks.steps import run_directly
+from mmd_core.batches.plan import Plan
+from mmd_core.batches.scanning import scan_together, scan_windows
+from mmd_core.batches.selections import Stretches, stretch_of
+from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.settings import procedure_of
 from mmd_core.errors import InsufficientDataError
+from mmd_core.reference.fitting import fit_reference, side_of
+from mmd_core.reference.loading import select_reference
+from mmd_core.reference.periods import FORTNIGHT, preceding
 from mmd_core.sources.time.windows import from_micros
-from mmd_core.stats.arrays import Array, spread_out
+from mmd_core.stats.arrays import spread_out
+from mmd_core.steps import run_directly, succeeded
 from mmd_core.tools.calibrating.advice import Calibration, DetectableShift, Rate
 from mmd_core.tools.calibrating.rehearsal import Split, random_split, smallest_shift, standard_deviation
-from mmd_core.tools.validation import latest_groundwork
+from mmd_core.tools.validation import data_windows
 
 _MOST_BATCH_ROWS = 4000
 _MOST_WINDOWS = 60
@@ -41,48 +41,60 @@ class _Bars:
 def calibrate_monitor(
     plan: Plan, now: datetime, repetitions: int, progress: Callable[[str, int, int], None]
 ) -> Calibration:
-    monitor, ground = plan.monitor, latest_groundwork(plan, now)[2]
-    counts = (
-        ground.census.rows
-        if monitor.reference.source
-        else {own: ground.reference_census.rows[own] for own in ground.fitting.stretches}
+    monitor, (_, last) = plan.monitor, data_windows(plan, now)
+    reference, _ = select_reference(plan, last)
+    reference = ordinary = plan.select_reference(
+        reference.reading, plan.fixed_reference or reference.stretches
     )
+    if monitor.reference.source:
+        recent = preceding(plan.calendar, last, FORTNIGHT[monitor.window])
+        ordinary = plan.select(reference.reading, [*recent, stretch_of(last)])
+    scan = scan_together(plan, reference, run_directly)
+    counts = {
+        own.stretch: own.scan.rows for own in map(succeeded, scan_windows(plan, ordinary, run_directly))
+    }
     usual_rows = int(np.median([count for count in counts.values() if count] or [0]))
-    if min(usual_rows, ground.fitting.rows // 2) < monitor.min_rows:
+    if min(usual_rows, scan.rows // 2) < monitor.min_rows:
         raise InsufficientDataError(
             f"monitor {monitor.name!r}: a usual window has {usual_rows} rows and the reference "
-            f"{ground.fitting.rows}, too few to calibrate with min_rows = {monitor.min_rows}. Use a longer "
+            f"{scan.rows}, too few to calibrate with min_rows = {monitor.min_rows}. Use a longer "
             "window or reference."
         )
     procedure = procedure_of(monitor, plan.limits)
     procedure = replace(
         procedure, permutations=min(procedure.permutations, max(199, round(10 / monitor.alpha) - 1))
     )
-    batch, units = _reference_rows(plan, ground)
+    fit = fit_reference(plan, reference, run_directly, None)
+    samples = (
+        (own, own.scan.sample, own.scan.keys)
+        for own in map(succeeded, scan_windows(plan, reference, run_directly))
+    )
+    side, _ = side_of(samples, monitor, fit.block_rows, scan.keys.max())
+    units = side.keys.view(np.uint64) if side.clustered else None
 
     splits, rejections, best_scores = [], 0, []
     for repetition in range(repetitions):
         progress("random splits", repetition, repetitions)
-        split = random_split(batch.columns, units, min(usual_rows, _MOST_BATCH_ROWS), procedure, repetition)
+        split = random_split(side.columns, units, min(usual_rows, _MOST_BATCH_ROWS), procedure, repetition)
         analysis = split.run()
         rejections += analysis.overall.p_value <= monitor.alpha
         best_scores.append(np.max([own.scores.values[1:] for own in analysis.features.values()], axis=0))
         splits += [split] if repetition < _DETECTION_SPLITS else []
 
-    checks = _held_out_checks(plan, ground, now, progress)
+    checks = _held_out_checks(plan, tuple(own for own, rows in counts.items() if rows), now, progress)
     thresholds: dict[str, list[float]] = {}
-    for own in (own for check in checks for own in check.segments[0].features):
-        thresholds.setdefault(own.feature, []).append(own.level.threshold)
+    for own in (own for check in checks for own in check.verdict.segments[0].features):
+        thresholds.setdefault(own.feature, []).append(own.threshold.value)
     bars = _Bars(
         float(np.quantile(best_scores, 1 - monitor.alpha / (1 + len(monitor.segments)))),
         {
             own.name: float(np.median(thresholds.get(own.name, [monitor.alert.min_effect])))
-            for own in ground.reading.features
+            for own in fit.reading.features
         },
     )
     shifts = []
-    for done, feature in enumerate(ground.reading.features):
-        progress("smallest shifts", done, len(ground.reading.features))
+    for done, feature in enumerate(fit.reading.features):
+        progress("smallest shifts", done, len(fit.reading.features))
         shifts.append(_detectable(splits, feature, bars))
     return Calibration(
         monitor=monitor.name,
@@ -91,38 +103,28 @@ def calibrate_monitor(
         batch_rows=len(splits[0].current),
         reference_rows=len(splits[0].reference),
         random_splits=Rate.of(rejections, repetitions),
-        held_out_windows=Rate.of(sum(check.status == DRIFT for check in checks), len(checks)),
-        held_out_alerts=Rate.of(sum(bool(check.alert_reasons) for check in checks), len(checks)),
-        alerting_windows=[check.window.label for check in checks if check.alert_reasons],
+        held_out_windows=Rate.of(sum(check.verdict.status == DRIFT for check in checks), len(checks)),
+        held_out_alerts=Rate.of(sum(check.verdict.alert for check in checks), len(checks)),
+        alerting_windows=[check.window.label for check in checks if check.verdict.alert],
         features=shifts,
-        warnings=list(checks[0].baseline.warnings) if checks and checks[0].baseline else [],
+        warnings=list(checks[0].verdict.fit.warnings + fit.advice)
+        if checks and checks[0].verdict.fit
+        else [],
     )
 
 
-def _reference_rows(plan: Plan, ground: Groundwork) -> tuple[Batch, Array | None]:
-    """The reference and its units; of a streamed one, the sample that its kernel is fitted on."""
-    monitor, reference = plan.monitor, ground.fitting
-    if reference.streamed:
-        outline = scan_in_pieces(reference, monitor, plan.limits, run_directly, "reference").outline
-        assert outline is not None
-        return outline.sample, units_of(outline.sample, monitor, None)
-    baseline = fit_baseline(monitor, procedure_of(monitor, plan.limits), reference, None, None)
-    return reference.load(), units_of(reference.load(), monitor, baseline.block_rows)
-
-
 def _held_out_checks(
-    plan: Plan, ground: Groundwork, now: datetime, progress: Callable[[str, int, int], None]
+    plan: Plan, filled: Stretches, now: datetime, progress: Callable[[str, int, int], None]
 ) -> list[Check]:
-    filled = [own for own in ground.fitting.stretches if ground.reference_census.rows[own]]
     if plan.monitor.reference.source or len(filled) < 2:
         return []
     windows = [
         plan.calendar.at(from_micros(own.period)) for own in filled[spread_out(len(filled), _MOST_WINDOWS)]
     ]
     checks = []
-    for done, check in enumerate(Pipeline(plan, run_directly, now, {}).check(windows)):
+    for done, check in enumerate(check_windows(plan, windows, run_directly, now, {})):
         progress("held-out windows", done, len(windows))
-        checks += [check] if isinstance(check, Check) and check.p_value is not None else []
+        checks += [check] if isinstance(check, Check) and check.verdict.p_value is not None else []
     return checks
 
 

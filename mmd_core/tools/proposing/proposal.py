@@ -12,13 +12,14 @@ import polars as pl
 from pydantic import ValidationError
 
 from mmd_core.batches.batch import Batch, Reading, concatenate, to_batch
+from mmd_core.batches.plan import Plan, open_plan
 from mmd_core.batches.selections import overlapping, place_in, spans_of
 from mmd_core.batches.survey import Survey
-from mmd_core.checks.plan import Plan, open_plan, survey_reference
 from mmd_core.config.monitors import Monitor, Reference
 from mmd_core.config.options import Source
 from mmd_core.errors import ConfigError, DataError, listing
 from mmd_core.limits import Limits
+from mmd_core.reference.columns import survey_reference
 from mmd_core.sources.reading import TIME, list_source, read_part
 from mmd_core.sources.timeline import rows_over_time
 from mmd_core.tools.proposing.codes import holds_codes
@@ -93,7 +94,7 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
     return Proposal(
         monitor.model_copy(update={"categorical": categorical}),
         survey,
-        advise_units(sample, survey, periods, reading.width),
+        advise_units(sample, survey),
         {key: text for key, text in guesses.items() if key not in stated or key == "categorical"},
         [*broken[:5], *periods.warnings(monitor.min_rows)],
     )

@@ -6,15 +6,12 @@ import numpy as np
 
 from mmd_core.batches.batch import Batch
 from mmd_core.batches.survey import Survey
-from mmd_core.checks.grouping import IN_MEMORY_VALUES
 from mmd_core.stats.arrays import Array, take
 from mmd_core.stats.dependence import ideal_block_rows, strongest_autocorrelation
 from mmd_core.stats.layout import MIN_UNITS
-from mmd_core.tools.proposing.periods import Periods
 
 # Later windows may be thinner than the reference's.
 _SAFE_UNITS = 2 * MIN_UNITS
-_BLOCKS = {"hour": "3m", "day": "1h", "week": "6h", "month": "1d"}
 _CONSEQUENCE = "Unless that is allowed for, p-values are too small."
 
 
@@ -28,7 +25,7 @@ class UnitAdvice:
     reason: str
 
 
-def advise_units(sample: Batch, survey: Survey, periods: Periods, width: int) -> list[UnitAdvice]:
+def advise_units(sample: Batch, survey: Survey) -> list[UnitAdvice]:
     """`sample` holds reference rows, with the repeating ids as its groups. At most one advice is applied."""
     advice: list[UnitAdvice] = []
     # The coarsest id comes first: its clusters usually hold the finer ones whole.
@@ -53,10 +50,7 @@ def advise_units(sample: Batch, survey: Survey, periods: Periods, width: int) ->
                 f"a window holds fewer than the {MIN_UNITS} independent blocks that a test needs. Rely on "
                 "alerts, which go by the usual level, or try it with a longer window"
             )
-        # Batches too large for memory are streamed, and then blocks cannot be counted in rows.
-        may_stream = periods.reference_rows * width > IN_MEMORY_VALUES / 2
-        length = _BLOCKS[periods.window] if may_stream else "auto"
-        advice.append(_advice("time_block", length, found + _CONSEQUENCE, obstacle))
+        advice.append(_advice("time_block", "auto", found + _CONSEQUENCE, obstacle))
     return advice
 
 

@@ -6,29 +6,40 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.checks.baseline import Baseline, load_baseline
-from mmd_core.checks.due import Inputs, Recorded
+from mmd_core.alerts.results import FAILED
+from mmd_core.checks.decisions import load_decisions
+from mmd_core.checks.history import Inputs, Recorded
 from mmd_core.config.monitors import Monitor
-from mmd_core.config.settings import settings_id
+from mmd_core.config.settings import settings_ids, with_settings
 from mmd_core.sources.time.windows import Calendar, from_micros
 
+# Checks from before causes were recorded name their alerting features in feature_history alone.
 _WINDOWS = """
-SELECT
-    window_label, epoch_us(window_start), max(revision) OVER own, epoch_us(min(recorded_at) OVER own),
-    arg_max_null(CASE WHEN status = 'failed' THEN message END, revision) OVER own, status <> 'failed',
-    current_fingerprint, reference_fingerprint, settings_id, method_version, window_closed
-FROM check_history
-WHERE monitor = ? AND window_size = ?
-WINDOW own AS (PARTITION BY window_label)
-QUALIFY row_number() OVER (PARTITION BY window_label ORDER BY status = 'failed', revision DESC) = 1
-"""
-
-_LATEST_ENCODING = """
-SELECT definition FROM encodings WHERE encoding_id = (
-    SELECT arg_max(encoding_id, recorded_at) FROM check_history WHERE monitor = ? AND settings_id = ?
+WITH latest AS (
+    SELECT *, max(revision) OVER own AS revisions, min(recorded_at) OVER own AS first_at,
+        arg_max_null(CASE WHEN status = 'failed' THEN message END, revision) OVER own AS error
+    FROM check_history
+    WHERE monitor = $monitor AND window_size = $size AND ($before IS NULL OR epoch_us(recorded_at) < $before)
+    WINDOW own AS (PARTITION BY window_label)
+    QUALIFY row_number() OVER (PARTITION BY window_label ORDER BY status = 'failed', revision DESC) = 1
+), named AS (
+    SELECT check_id, list(feature) AS features
+    FROM (
+        SELECT check_id, feature FROM causes UNION SELECT check_id, feature FROM feature_history WHERE alert
+    )
+    SEMI JOIN latest USING (check_id) GROUP BY check_id
 )
+SELECT
+    window_label, epoch_us(window_start), revisions, epoch_us(first_at), error, status,
+    coalesce(features, CASE WHEN alert THEN [NULL] ELSE [] END), warnings, decisions, settings_id,
+    current_fingerprint, reference_fingerprint, method_version, window_closed, rows_current, rows_reference
+FROM latest LEFT JOIN named USING (check_id) ORDER BY window_start
 """
-
+# Settings from before they were hashed in groups.
+_EARLIER_SETTINGS = """
+SELECT settings_id, settings FROM settings
+WHERE fit_id IS NULL AND settings_id IN (SELECT settings_id FROM check_history WHERE monitor = ?)
+"""
 _RESULTS = """
 SELECT window_label, window_date, check_id, status, alert, mmd2, p_value, n_reference, n_current,
     rows_current, message, warnings
@@ -58,25 +69,37 @@ class WindowResult:
     recorded: bool
 
 
-def read_history(connection: DuckDBPyConnection, monitor: Monitor) -> dict[str, Recorded]:
-    rows = connection.execute(_WINDOWS, [monitor.name, monitor.window]).fetchall()
+def read_history(
+    connection: DuckDBPyConnection, monitor: Monitor, before: int | None = None
+) -> dict[str, Recorded]:
+    """As it stands, or as it stood just `before` a moment in microseconds."""
+    parameters = {"monitor": monitor.name, "size": monitor.window, "before": before}
+    renamed = {
+        old: settings_ids(with_settings(monitor, settings)).settings_id
+        for old, settings in connection.execute(_EARLIER_SETTINGS, [monitor.name]).fetchall()
+    }
     calendar, history = Calendar(monitor.window, monitor.timezone), {}
-    for label, micros, revisions, first, error, good, *inputs in rows:
-        start = from_micros(micros)
+    for row in connection.execute(_WINDOWS, parameters).fetchall():
+        label, micros, revisions, first, error, status, alerted, warnings, decisions, settings_id = row[:10]
+        start, good = from_micros(micros), status != FAILED
+        current, reference, version, closed, *rows = row[10:]
+        settings_id = renamed.get(settings_id, settings_id)
+        inputs = Inputs(
+            current, reference, settings_id, version, closed, rows[0], rows[1], load_decisions(decisions)
+        )
         same_hour = monitor.window == "hour" and (window := calendar.at(start)).start == start
         history[window.label if same_hour else label] = Recorded(
-            label, start, revisions, from_micros(first), Inputs(*inputs) if good else None, error
+            label,
+            start,
+            revisions,
+            from_micros(first),
+            inputs if good else None,
+            error,
+            status,
+            frozenset(alerted),
+            tuple(warnings),
         )
     return history
-
-
-def kept_baseline(connection: DuckDBPyConnection, monitor: Monitor) -> Baseline | None:
-    """A trailing reference keeps its features and kernels as it moves, for as long as the settings stand."""
-    if not monitor.reference.trailing:
-        return None
-    found = connection.execute(_LATEST_ENCODING, [monitor.name, settings_id(monitor)]).fetchall()
-    baseline = load_baseline(found[0][0]) if found else None
-    return None if baseline and baseline.provisional else baseline
 
 
 def standing_results(

@@ -1,4 +1,4 @@
-"""Recomputing a stored check from its source, under the settings and kernels that it was made with."""
+"""Recomputing a stored check from its source, under the settings and history that it was made with."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,15 +7,16 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from mmd_core.checks.baseline import load_baseline
-from mmd_core.checks.pipeline import Pipeline
-from mmd_core.checks.plan import open_plan
-from mmd_core.checks.results import FAILED, Check
-from mmd_core.checks.steps import run_directly
+from mmd_core.alerts.results import FAILED
+from mmd_core.batches.plan import open_plan
+from mmd_core.checks.decisions import load_decisions
+from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config
-from mmd_core.config.settings import METHOD_VERSION, with_settings
-from mmd_core.errors import ConfigError, DataError
+from mmd_core.config.settings import METHOD_VERSION, RELEASE_OF_METHOD, with_settings
+from mmd_core.errors import ConfigError, DataError, MonitorError
 from mmd_core.sources.time.windows import from_micros
+from mmd_core.steps import run_directly
+from mmd_warehouse.reading.history import read_history
 from mmd_warehouse.recording.checks import Records, Row
 
 # Each table's key, and the columns that must come out the same.
@@ -28,8 +29,9 @@ _COMPARED = {
 
 _STORED = """
 SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status,
-    method_version, reference_fingerprint, current_fingerprint, settings, definition
-FROM check_history JOIN settings USING (settings_id) LEFT JOIN encodings USING (encoding_id)
+    method_version, reference_fingerprint, current_fingerprint, settings, encoding_id, decisions,
+    epoch_us(recorded_at) AS recorded_at
+FROM check_history JOIN settings USING (settings_id)
 WHERE starts_with(check_id, ?)
 """
 
@@ -57,25 +59,30 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
         raise ConfigError(
             f"Check {check_id} is a failed attempt, which has no numbers to replay. Run its window again."
         )
+    if (version := stored["method_version"]) != METHOD_VERSION:
+        release = RELEASE_OF_METHOD.get(version, "a later release")
+        raise MonitorError(
+            f"Check {check_id} was made with method version {version}; this release has {METHOD_VERSION}. "
+            f"mmd-monitor {release} can replay it, on a copy of the warehouse from before the upgrade. "
+            "To check its window with this release, run it with --force."
+        )
     (configured,) = config.select(stored["monitor"])
     plan = open_plan(with_settings(configured, stored["settings"]), config.limits)
     window = replace(plan.calendar.at(from_micros(stored["start"])), label=stored["window_label"])
-    baseline = stored["definition"] and load_baseline(stored["definition"])
     then = window.end if stored["window_closed"] else window.start
-    (check,) = Pipeline(plan, run_directly, then, {}, baseline).check([window])
-    assert isinstance(check, Check), "with no history, every window is checked"
-    if check.status == FAILED:
-        raise DataError(f"Cannot replay the check: {check.message}")
-
+    history = read_history(connection, plan.monitor, stored["recorded_at"])
+    decisions = load_decisions(stored["decisions"])
+    (check,) = check_windows(plan, [window], run_directly, then, history, decisions, force=True)
+    assert isinstance(check, Check), "a forced window is always checked"
+    if check.verdict.status == FAILED:
+        raise DataError(f"Cannot replay the check: {check.verdict.message}")
     changes = [
         f"The source has changed since: the {side} no longer holds the same rows."
         for side, name in (("window", "current_fingerprint"), ("reference", "reference_fingerprint"))
         if getattr(check.inputs, name) != stored[name]
     ]
-    if stored["method_version"] != METHOD_VERSION:
-        changes.append(
-            f"The check used method version {stored['method_version']}; this release has {METHOD_VERSION}."
-        )
+    if not changes and (fit := check.verdict.fit) and fit.encoding_id != stored["encoding_id"]:
+        changes.append("The source has changed since: the kernel is no longer fitted on the same rows.")
     records = Records(plan.monitor, "replay")
     records.add(check, 0, datetime.now(UTC))
     recomputed, differences, compared = records.take(), [], 0

@@ -1,23 +1,25 @@
-"""A check as rows of the audit tables."""
+"""Step 6, recording: a check as rows of the audit tables."""
 
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mmd_core.alerts.profiles import Profile
-from mmd_core.alerts.thresholds import Level
-from mmd_core.checks.baseline import Baseline
-from mmd_core.checks.results import Check, SegmentResult
+from mmd_core.alerts.results import SegmentResult
+from mmd_core.alerts.thresholds import Threshold
+from mmd_core.checks.decisions import decisions_json
+from mmd_core.checks.pipeline import Check
 from mmd_core.config.monitors import Monitor
-from mmd_core.config.settings import content_id, settings_json
+from mmd_core.config.settings import content_id, settings_ids, settings_json
+from mmd_core.reference.fitting import Fit
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.dependence import scheme_of
 from mmd_core.stats.kernels import Kernel
-from mmd_core.stats.scales import LevelKernel
+from mmd_core.stats.scales import CategoryScale, LevelKernel, NumberScale
 from mmd_core.stats.uncertainty import Estimate
 
 Row = dict[str, Any]
@@ -40,13 +42,12 @@ class Records:
         return rows
 
     def add(self, check: Check, revision: int, recorded_at: datetime) -> str:
-        monitor, window, inputs = self._monitor, check.window, check.inputs
-        check_id = content_id(monitor.name, window.label, revision, *vars(inputs).values())[:16]
-        self._once(
-            "settings",
-            inputs.settings_id,
-            {"settings_id": inputs.settings_id, "settings": settings_json(monitor)},
-        )
+        monitor, window, verdict = self._monitor, check.window, check.verdict
+        inputs = vars(check.inputs) | {"decisions": decisions_json(check.inputs.decisions)}
+        check_id = content_id(monitor.name, window.label, revision, *inputs.values())[:16]
+        ids = settings_ids(monitor)
+        settings = {"settings_id": ids.settings_id, "settings": settings_json(monitor), **ids._asdict()}
+        self._once("settings", ids.settings_id, settings)
         row = {
             "check_id": check_id,
             "monitor": monitor.name,
@@ -57,57 +58,64 @@ class Records:
             "window_date": window.date,
             "timezone": monitor.timezone,
             "revision": revision,
-            "cause": check.cause,
-            "status": check.status,
-            "alert": bool(check.alert_reasons),
-            "alert_reasons": list(check.alert_reasons),
-            "message": check.message,
-            "warnings": list(check.warnings),
-            "p_value": check.p_value,
+            "cause": check.occasion,
+            "status": verdict.status,
+            "alert": verdict.alert,
+            "alert_reasons": verdict.alert_reasons,
+            "message": verdict.message,
+            "warnings": list(verdict.warnings),
+            "p_value": verdict.p_value,
             "alpha": monitor.alpha,
-            "usual_rows": check.usual_rows,
-            "encoding_id": check.baseline and check.baseline.encoding_id,
+            "usual_rows": verdict.usual_rows,
+            "encoding_id": verdict.fit and verdict.fit.encoding_id,
             "run_id": self._run_id,
             "recorded_at": recorded_at,
-            **vars(inputs),
+            **inputs,
         }
-        for whole in check.segments[:1]:
-            row |= _by_side("rows", whole.rows) | _level(whole.level)
+        for whole in verdict.segments[:1]:
+            row |= _by_side("rows", whole.rows) | _threshold(whole.threshold)
             if whole.tested:
                 row |= _estimate(whole.tested.analysis.trend) | {"method": whole.tested.analysis.method}
         self._rows["check_history"].append(row)
-        for segment in check.segments:
-            self._add_segment(check_id, segment, check.baseline)
-        self._rows["feature_profiles"] += [{"check_id": check_id, **_profile(own)} for own in check.profiles]
+        for segment in verdict.segments:
+            self._add_segment(check_id, segment, verdict.fit)
+        self._rows["feature_profiles"] += [
+            {"check_id": check_id, **_profile(own)} for own in verdict.profiles
+        ]
+        self._rows["causes"] += [
+            {"check_id": check_id, **vars(own), "segment": own.segment and own.segment.label}
+            for own in verdict.causes
+        ]
         return check_id
 
-    def _add_segment(self, check_id: str, result: SegmentResult, baseline: Baseline | None) -> None:
+    def _add_segment(self, check_id: str, result: SegmentResult, fit: Fit | None) -> None:
         key: Row = {"check_id": check_id, "segment": result.segment and result.segment.label}
         row = key | {"status": result.status, "reason": result.reason, "alert": result.alert}
-        row |= _by_side("rows", result.rows) | _level(result.level) | {"p_adjusted": result.p_adjusted}
-        if result.tested is None or baseline is None:
+        row |= (
+            _by_side("rows", result.rows) | _threshold(result.threshold) | {"p_adjusted": result.p_adjusted}
+        )
+        if result.tested is None or fit is None:
             row |= _by_side("set_aside", (0, 0)) | _by_side("used", (0, 0)) | _by_side("unused", result.rows)
             self._rows["permutation_tests"].append(row)
             return
         analysis, pooled = result.tested.analysis, result.tested.pooled
-        self._rows["permutation_tests"].append(row | self._test(analysis, result.rows, baseline))
-        tested_under = replace(baseline, encoding=pooled) if pooled else baseline
+        self._rows["permutation_tests"].append(row | self._test(analysis, result.rows, fit))
+        tested_under = replace(fit, encoding=pooled) if pooled else fit
         for candidate in analysis.candidates:
             kernel_id = self._kernel(tested_under, None, candidate.kernel)
             scored = {"kernel_id": kernel_id, "score": candidate.score, "selected": candidate.selected}
             self._rows["kernel_candidates"].append(key | scored)
 
-        trend_kernels: dict[str | None, Kernel | LevelKernel] = {
-            space.feature: space.kernels[space.trend] for space in baseline.encoding.spaces
-        }
-        trend_kernels |= {name: scale.kernels[0] for name, scale in baseline.encoding.level_features.items()}
         estimates: list[tuple[str, str | None, str, Estimate]] = [
             ("test", None, self._kernel(tested_under, None, analysis.kernel), analysis.test)
         ]
-        trends = {None: analysis.trend} | {own.feature: own.trend for own in result.features}
+        trends = [
+            (None, fit, analysis.trend),
+            *((own.feature, own.fit, own.trend) for own in result.features),
+        ]
         estimates += [
-            ("trend", name, self._kernel(baseline, name, trend_kernels[name]), own)
-            for name, own in trends.items()
+            ("trend", name, self._kernel(own_fit, name, _trend_kernel(own_fit, name)), trend)
+            for name, own_fit, trend in trends
         ]
         for role, feature, kernel_id, estimate in estimates:
             m, n = estimate.n_reference, estimate.n_current
@@ -134,15 +142,15 @@ class Records:
                 for name in ("feature", "p_value", "p_adjusted", "drifted", "alert", "change")
             }
             fields |= {"mmd2": own.trend.mmd2, "standard_error": own.trend.standard_error, "rank": rank}
-            fields |= {"usual_mmd2": own.level.usual, "alert_threshold": own.level.threshold}
+            fields |= {"usual_mmd2": own.threshold.usual, "alert_threshold": own.threshold.value}
             self._rows["feature_history"].append(key | fields)
 
-    def _test(self, analysis: Analysis, rows: tuple[int, int], baseline: Baseline) -> Row:
+    def _test(self, analysis: Analysis, rows: tuple[int, int], fit: Fit) -> Row:
         monitor, layout, scores = self._monitor, analysis.layout, analysis.overall
         used = (analysis.test.n_reference, analysis.test.n_current)
         set_aside = (analysis.rows[0] - used[0], analysis.rows[1] - used[1])
         scheme, assumption = scheme_of(layout, by_time=monitor.time_block is not None)
-        selection = "fixed" if baseline.fitted_nothing else monitor.selection
+        selection = "fixed" if fit.fitted_nothing else monitor.selection
         return {
             **_by_side("set_aside", set_aside),
             **_by_side("used", used),
@@ -156,7 +164,7 @@ class Records:
             "seed": monitor.seed,
             "scheme": scheme,
             "assumption": assumption,
-            "block_rows": baseline.block_rows,
+            "block_rows": fit.block_rows,
             "units_per_bin": layout.current.units_per_bin,
             "permutations": monitor.permutations,
             "statistic": float(scores.values[0]),
@@ -165,14 +173,14 @@ class Records:
             **_distribution("null", analysis.null_estimates, monitor.alpha),
         }
 
-    def _kernel(self, baseline: Baseline, feature: str | None, kernel: Kernel | LevelKernel) -> str:
+    def _kernel(self, fit: Fit, feature: str | None, kernel: Kernel | LevelKernel) -> str:
         described = {
             "feature": feature,
             "family": kernel.family,
             "bandwidth": getattr(kernel, "bandwidth", None),
         }
-        kernel_id, encoding_id = content_id(baseline.geometry_id, described), baseline.encoding_id
-        self._once("encodings", encoding_id, {"encoding_id": encoding_id, "definition": baseline.definition})
+        kernel_id, encoding_id = content_id(fit.geometry_id, described), fit.encoding_id
+        self._once("encodings", encoding_id, {"encoding_id": encoding_id, "definition": fit.definition})
         scaling = "auto" if isinstance(kernel, LevelKernel) else self._monitor.scaling
         self._once(
             "kernels",
@@ -187,6 +195,15 @@ class Records:
             self._rows[table].append(row)
 
 
+def _trend_kernel(fit: Fit, feature: str | None) -> Kernel | LevelKernel:
+    spaces = [space.kernels[space.trend] for space in fit.encoding.spaces if space.feature == feature]
+    return (
+        spaces[0]
+        if spaces
+        else cast(NumberScale | CategoryScale, fit.encoding.scales[str(feature)]).kernels[0]
+    )
+
+
 def _by_side(name: str, values: tuple[Any, ...]) -> Row:
     return {f"{name}_{side}": value for side, value in zip(_SIDES, values, strict=True)}
 
@@ -195,12 +212,8 @@ def _estimate(estimate: Estimate) -> Row:
     return {name: getattr(estimate, name) for name in ("mmd2", "standard_error", "n_reference", "n_current")}
 
 
-def _level(level: Level | None) -> Row:
-    return (
-        {"usual_mmd2": level.usual, "alert_threshold": level.threshold, "alert_basis": level.basis}
-        if level
-        else {}
-    )
+def _threshold(own: Threshold | None) -> Row:
+    return {"usual_mmd2": own.usual, "alert_threshold": own.value, "alert_basis": own.basis} if own else {}
 
 
 def _distribution(name: str, permuted: Array, alpha: float) -> Row:

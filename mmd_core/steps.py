@@ -1,12 +1,15 @@
 """Units of work. A check is written once as steps; Prefect maps them and `--direct` loops over them."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, tee
 from typing import Generic, Protocol, TypeVar
 
 from mmd_core.errors import MonitorError, TransientError
 
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 RETRY_DELAYS_SECONDS = [1.0, 4.0, 10.0]
@@ -60,3 +63,15 @@ def succeeded(outcome: Value | MonitorError) -> Value:
 def run_one(runner: StepRunner, step: Step[Value]) -> Value:
     (outcome,) = runner([step])
     return succeeded(outcome)
+
+
+def run_each(
+    runner: StepRunner, items: Iterable[Item], steps_of: Callable[[Item], Sequence[Step[Value]]]
+) -> Iterator[tuple[Item, Iterator[Value | MonitorError]]]:
+    """Each item with its steps' outcomes, while the next items' steps already run."""
+    reading, submitting = tee((item, steps_of(item)) for item in items)
+    outcomes = runner(step for _, steps in submitting for step in steps)
+    for item, steps in reading:
+        own = islice(outcomes, len(steps))
+        yield item, own
+        deque(own, maxlen=0)

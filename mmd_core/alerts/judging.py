@@ -1,0 +1,204 @@
+"""Step 5, judging: a pure function of a window's results, its recent history and the alert settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from mmd_core.alerts.messages import column_faults, column_warnings, describe_drift, drift_causes, new_columns
+from mmd_core.alerts.profiles import Explainer, shortened
+from mmd_core.alerts.results import (
+    DRIFT,
+    INSUFFICIENT_DATA,
+    NO_DATA,
+    NO_DRIFT_DETECTED,
+    Cause,
+    FeatureDrift,
+    SegmentResult,
+    Tested,
+    Verdict,
+)
+from mmd_core.alerts.thresholds import Thresholds, Volume
+from mmd_core.batches.batch import Reading
+from mmd_core.batches.scans import Scan
+from mmd_core.batches.tallies import Segment
+from mmd_core.config.monitors import Monitor
+from mmd_core.errors import listing
+from mmd_core.reference.fitting import Fit
+from mmd_core.reference.loading import Reference
+from mmd_core.reference.summaries import Summary
+from mmd_core.sources.time.windows import Window
+from mmd_core.stats.analysis import Analysis
+from mmd_core.stats.budget import Adjusted, adjust
+
+
+class Recent(NamedTuple):
+    """An earlier window, and the features that alerted in it (None for all rows), muted or not."""
+
+    period: int
+    summary: Summary
+    alerted: frozenset[str | None]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """All that is known of one window. `tests` gives a segment's test, or why it had none.
+
+    `recent` comes oldest first, without holidays. `usual_rows` holds the row counts to go by, by period.
+    A `growing` reference may still be too short, and `excuse` is why a change of volume or mix is no news.
+    """
+
+    window: Window
+    closed: bool
+    reading: Reading
+    reference: Reference
+    scan: Scan
+    summary: Summary | None
+    tests: Mapping[Segment | None, Tested | str]
+    recent: tuple[Recent, ...]
+    usual_rows: Mapping[int, int]
+    growing: bool = False
+    muted: bool = False
+    excuse: str | None = None
+
+
+def judge(monitor: Monitor, found: Measurement) -> Verdict:
+    before, now, features = found.reference.scan.tally, found.scan.tally, found.reading.features
+    analyses = {segment: test.analysis for segment, test in found.tests.items() if isinstance(test, Tested)}
+    fit = found.reference.fit if analyses and isinstance(found.reference.fit, Fit) else None
+    thresholds = Thresholds(monitor, found.window, found.reference.usual, len(analyses) * (len(features) + 1))
+    adjusted = _adjust(analyses) if analyses else None
+    explainers = {
+        own.name: Explainer(own, fit.encoding.scales[own.name], before, now) for own in features if fit
+    }
+    segments = tuple(
+        _segment_result(found, own, fit, adjusted, thresholds, explainers) for own in found.tests
+    )
+    whole, p_value = segments[0], adjusted.p_value if adjusted and None in analyses else None
+    status = whole.status if p_value is None else DRIFT if p_value <= monitor.alpha else NO_DRIFT_DETECTED
+    volume = thresholds.volume(found.usual_rows)
+    faults = [*column_faults(features, now), *_volume_faults(monitor, found, volume, segments, thresholds)]
+    causes = [*faults, *drift_causes(segments)]
+    sentences = [own.sentence for own in faults]
+    if any(own.alert for own in segments):
+        sentences.append(describe_drift(segments, status, {name for name, _ in now.faults}))
+    message = " ".join(filter(None, sentences)) or whole.reason or describe_drift(segments, status, set())
+    if found.excuse and not all(own.broken for own in causes):
+        causes = [own for own in causes if own.broken]
+        message = " ".join(own.sentence for own in causes) or f"No alert, as {found.excuse}: {message}"
+    if found.muted and causes:
+        causes, message = [replace(own, muted=True) for own in causes], f"Muted: {message}"
+    return Verdict(
+        status=status,
+        causes=tuple(causes),
+        message=message,
+        warnings=_warnings(found, fit, whole),
+        notes=(*(fit.advice if fit else ()), *new_columns(now), *_standing_note(monitor, found, whole)),
+        p_value=p_value,
+        usual_rows=volume.usual if volume else None,
+        fit=fit,
+        segments=tuple(map(_silenced, segments)) if found.muted or found.excuse else segments,
+        profiles=tuple(explainers[name].profile(own) for name, own in analyses[None].features.items())
+        if whole.tested
+        else (),
+    )
+
+
+def _adjust(analyses: Mapping[Segment | None, Analysis]) -> Adjusted:
+    families: dict[str | None, dict[str | None, Analysis]] = {}
+    for segment, analysis in analyses.items():
+        column, label = (segment.column, segment.label) if segment else (None, None)
+        families.setdefault(column, {})[label] = analysis
+    return adjust(list(families.values()))
+
+
+def _segment_result(
+    found: Measurement,
+    segment: Segment | None,
+    fit: Fit | None,
+    adjusted: Adjusted | None,
+    thresholds: Thresholds,
+    explainers: Mapping[str, Explainer],
+) -> SegmentResult:
+    test, label, alpha = found.tests[segment], segment.label if segment else None, thresholds.monitor.alpha
+    rows = (found.reference.scan.tally.rows_in(segment), found.scan.tally.rows_in(segment))
+    if isinstance(test, str) or adjusted is None or fit is None:
+        return SegmentResult(segment, INSUFFICIENT_DATA if rows[1] else NO_DATA, rows, str(test))
+    features, scales = [], fit.encoding.scales
+    for name, own in test.analysis.features.items():
+        drifted = (p_adjusted := adjusted.features[label, name]) <= alpha
+        threshold = thresholds.threshold(segment, name, own.trend, scales[name].directions)
+        alert = drifted and own.trend.mmd2 > threshold.value
+        change = explainers[name].change(own, whole=segment is None) if drifted else None
+        features.append(
+            FeatureDrift(
+                name, fit, own.trend, own.scores.p_value, p_adjusted, drifted, threshold, alert, change
+            )
+        )
+    trend, p_adjusted = test.analysis.trend, adjusted.segments[label]
+    threshold = thresholds.threshold(segment, None, trend, sum(own.directions for own in scales.values()))
+    return SegmentResult(
+        segment=segment,
+        status=DRIFT if p_adjusted <= alpha else NO_DRIFT_DETECTED,
+        rows=rows,
+        tested=test,
+        p_adjusted=p_adjusted,
+        threshold=threshold,
+        joint_alert=p_adjusted <= alpha and trend.mmd2 > threshold.value,
+        features=tuple(sorted(features, key=lambda own: own.order)),
+    )
+
+
+def _silenced(result: SegmentResult) -> SegmentResult:
+    return replace(
+        result, joint_alert=False, features=tuple(replace(own, alert=False) for own in result.features)
+    )
+
+
+def _volume_faults(
+    monitor: Monitor,
+    found: Measurement,
+    volume: Volume | None,
+    segments: tuple[SegmentResult, ...],
+    thresholds: Thresholds,
+) -> list[Cause]:
+    rows, whole = found.scan.rows, segments[0]
+    if volume and rows > volume.most and rows >= monitor.min_rows:
+        return [Cause("rows_surged", f"Rows surged to {rows:,}; a usual window has {volume.usual:,.0f}.")]
+    if not found.closed:
+        return []
+    if not whole.tested:
+        usually_as_few = (
+            volume and volume.usual < monitor.min_rows and rows >= min(volume.least, round(volume.usual))
+        )
+        warming_up = found.growing and found.reference.scan.rows < monitor.min_rows <= rows
+        usual = f" A usual window has {volume.usual:,.0f} rows." if volume and rows < monitor.min_rows else ""
+        return [] if usually_as_few or warming_up else [Cause(whole.status, f"{whole.reason}{usual}")]
+    if volume and rows < volume.least:
+        return [
+            Cause("rows_collapsed", f"Rows collapsed to {rows:,}; a usual window has {volume.usual:,.0f}.")
+        ]
+    gone = thresholds.expected([own.segment for own in segments if own.segment and not own.rows[1]])
+    sentence = f"No rows in {listing(shortened(own.label) for own in gone)}, which always had some."
+    return [Cause("rows_collapsed", "" if index else sentence, segment=own) for index, own in enumerate(gone)]
+
+
+def _warnings(found: Measurement, fit: Fit | None, whole: SegmentResult) -> tuple[str, ...]:
+    warnings = [*fit.warnings, *whole.tested.analysis.warnings] if fit and whole.tested else []
+    warnings += column_warnings(found.reference.scan.tally, found.scan.tally)
+    if untimed := sum(found.scan.untimed.values()):
+        warnings.append(f"{untimed:,} rows of the source have no time, and so belong to no window.")
+    if not found.closed:
+        warnings.append("The window has not ended; it is checked again when it has.")
+    return tuple(warnings)
+
+
+def _standing_note(monitor: Monitor, found: Measurement, whole: SegmentResult) -> list[str]:
+    standing = found.reference.usual.standing
+    if not (standing and whole.threshold and whole.threshold.usual is not None):
+        return []
+    features = sorted((-value, name) for (segment, name), value in standing.items() if name and not segment)
+    most = listing((name for value, name in features if -value > monitor.alert.min_effect), 3)
+    return [
+        f"Production stands apart from the training set. Its MMD² is {standing[None, None]:.2g}"
+        f"{f', mostly in {most}' if most else ''}, and only departures from that alert."
+    ]

@@ -1,0 +1,109 @@
+"""What testing and judging find of a window."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from mmd_core.alerts.profiles import Profile
+from mmd_core.alerts.thresholds import Threshold
+from mmd_core.batches.tallies import Segment
+from mmd_core.reference.fitting import Fit
+from mmd_core.stats.analysis import Analysis
+from mmd_core.stats.encoding import Encoding
+from mmd_core.stats.uncertainty import Estimate
+
+DRIFT, NO_DRIFT_DETECTED = "drift", "no_drift_detected"
+INSUFFICIENT_DATA, NO_DATA, FAILED = "insufficient_data", "no_data", "failed"
+
+
+@dataclass(frozen=True)
+class Tested:
+    """`pooled` is the encoding behind a fused test's p-values; its trend estimates are the fit's."""
+
+    analysis: Analysis
+    pooled: Encoding | None = None
+
+    @classmethod
+    def fused(cls, fused: Analysis, pooled: Encoding, trend: Analysis) -> Self:
+        features = {
+            name: replace(own, scores=fused.features[name].scores) for name, own in trend.features.items()
+        }
+        return cls(replace(fused, trend=trend.trend, features=features), pooled)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One reason to alert. A `broken` feed is never excused, as a change of volume or mix can be."""
+
+    reason: str
+    sentence: str
+    feature: str | None = None
+    segment: Segment | None = None
+    broken: bool = False
+    muted: bool = False
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """`fit` is that of the feature's own reference, which a mute or an accept sets apart."""
+
+    feature: str
+    fit: Fit
+    trend: Estimate
+    p_value: float
+    p_adjusted: float
+    drifted: bool
+    threshold: Threshold
+    alert: bool
+    change: str | None
+
+    @property
+    def excess(self) -> float:
+        return self.trend.mmd2 / max(self.threshold.value, 1e-12)
+
+    @property
+    def order(self) -> tuple[float, ...]:
+        """Strong changes tie at the smallest p-value, so how unusual or how large they are settles it."""
+        return -self.alert * self.excess, self.p_adjusted, self.p_value, -self.trend.mmd2
+
+
+@dataclass(frozen=True)
+class SegmentResult:
+    """A segment of None is all rows. `features` come most changed first. `reason` says why it is untested."""
+
+    segment: Segment | None
+    status: str
+    rows: tuple[int, int]
+    reason: str | None = None
+    tested: Tested | None = None
+    p_adjusted: float | None = None
+    threshold: Threshold | None = None
+    joint_alert: bool = False
+    features: tuple[FeatureDrift, ...] = ()
+
+    @property
+    def alert(self) -> bool:
+        return self.joint_alert or any(feature.alert for feature in self.features)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The first of `segments` is all rows; a failed check has none. `notes` are told once per monitor."""
+
+    status: str
+    causes: tuple[Cause, ...]
+    message: str
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    p_value: float | None = None
+    usual_rows: float | None = None
+    fit: Fit | None = None
+    segments: tuple[SegmentResult, ...] = ()
+    profiles: tuple[Profile, ...] = ()
+
+    @property
+    def alert_reasons(self) -> list[str]:
+        return list(dict.fromkeys(cause.reason for cause in self.causes if not cause.muted))
+
+    @property
+    def alert(self) -> bool:
+        return bool(self.alert_reasons)

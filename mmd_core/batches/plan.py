@@ -1,0 +1,145 @@
+"""Step 1, listing parts: a monitor set against its data."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+
+from mmd_core.batches.batch import Reading
+from mmd_core.batches.columns import Feature
+from mmd_core.batches.selections import EVERYTHING, Selection, Stretch, Stretches, stretch_of
+from mmd_core.caching.cache import Cache, cache_key
+from mmd_core.config.monitors import Monitor, Period
+from mmd_core.errors import ConfigError, DataError
+from mmd_core.limits import Limits
+from mmd_core.sources.reading import TIME, Part, list_parts, read_part, time_range
+from mmd_core.sources.time.windows import Calendar, from_micros, to_micros
+from mmd_core.sources.timeline import bulk_range
+
+# Fewer windows say nothing of how much windows usually differ.
+LEAST_WINDOWS = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`given` is a reference that the config's days do not spell out: a training set's, or an accepted one.
+
+    `only` narrows the monitor to some of its features.
+    """
+
+    monitor: Monitor
+    limits: Limits
+    cache: Cache
+    parts: tuple[Part, ...]
+    reference_parts: tuple[Part, ...]
+    given: Stretches | None = None
+    only: frozenset[str] | None = None
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.monitor.window, self.monitor.timezone)
+
+    @cached_property
+    def fixed_reference(self) -> Stretches | None:
+        """The whole reference, unless it is a trailing one."""
+        reference, stretches = self.monitor.reference, self.given
+        if stretches is None and reference.first and reference.through:
+            stretches = self.stretches(Period(first=reference.first, through=reference.through))
+        return stretches and self.without_exceptions(stretches)
+
+    @cached_property
+    def begins(self) -> int | None:
+        """The time of the source's first row."""
+        bounds = time_range(self.parts)
+        return bounds and bounds[0]
+
+    def stretches(self, period: Period) -> Stretches:
+        """The days may cut their first and last window short."""
+        start, end = self.calendar.days(period.first, period.through)
+        count = (end - start) // self.calendar.typical_length
+        self.limits.enforce("windows", count, "windows in the reference", "Shorten `reference`")
+        first, last = to_micros(start), to_micros(end)
+        spans = (window.span for window in self.calendar.between(start, end))
+        return tuple(Stretch(max(low, first), min(high, last), low) for low, high in spans)
+
+    def without_exceptions(self, stretches: Stretches) -> Stretches:
+        """Less the windows that hold a day of `reference.except`."""
+        days = [self.calendar.days(own.first, own.through) for own in self.monitor.reference.exceptions]
+        if days and stretches == EVERYTHING:
+            raise ConfigError(
+                f"monitor {self.monitor.name!r}, reference.except: the training set has no windows to leave "
+                f"out. It needs a {self.monitor.time_column!r} in every row."
+            )
+        spans = [(to_micros(start), to_micros(end)) for start, end in days]
+        return tuple(
+            own for own in stretches if not any(own.start < end and start < own.end for start, end in spans)
+        )
+
+    def data_range(self, now: datetime) -> tuple[int, int] | None:
+        return bulk_range(self.parts, now, self.monitor.min_rows, self.calendar.typical_length)
+
+    def reading(self, features: tuple[Feature, ...], known_columns: tuple[str, ...]) -> Reading:
+        monitor = self.monitor
+        return Reading(
+            tuple(own for own in features if self.only is None or own.name in self.only),
+            tuple(sorted(set(monitor.segments))),
+            monitor.cluster_column or monitor.pair_column,
+            monitor.time_block is not None,
+            (*known_columns, *monitor.time.columns, *monitor.exclude),
+            monitor.csv,
+        )
+
+    def select(self, reading: Reading, stretches: Iterable[Stretch]) -> Selection:
+        return Selection(reading, self.parts, ()).only(stretches)
+
+    def select_reference(self, reading: Reading, stretches: Iterable[Stretch]) -> Selection:
+        return Selection(reading, self.reference_parts, ()).only(stretches)
+
+    def stamp(self, parts: Sequence[Part]) -> str:
+        """Changes whenever what these parts read as may have, and is found without reading them."""
+        stamps = [
+            (own.name, own.stamp or self.cache.run, own.rows, own.first, own.last, own.error) for own in parts
+        ]
+        return cache_key("parts", self.monitor.time, self.monitor.csv, self.monitor.categorical, stamps)
+
+
+def open_plan(monitor: Monitor, limits: Limits, cache: Cache | None = None) -> Plan:
+    cache, as_text = cache or Cache(), (*monitor.categorical, *monitor.segments)
+    names = [
+        *(monitor.features or ()),
+        *monitor.exclude,
+        *filter(None, [monitor.cluster_column, monitor.pair_column]),
+    ]
+    parts = list_parts(monitor.source, monitor.time, monitor.csv, as_text, names, cache)
+    plan = Plan(monitor, limits, cache, parts, parts)
+    if (source := monitor.reference.source) is None:
+        return plan
+    names += dict.fromkeys(name for part in parts for name in part.schema)
+    # A training set need not have the time column, nor spell it as the source does.
+    with suppress(ConfigError, DataError):
+        timed = list_parts(source, monitor.time, monitor.csv, as_text, names, cache)
+        key = cache_key("training", plan.stamp(timed), monitor.window, monitor.min_rows, limits.windows)
+        if windows := cache.fetch(key, partial(_training_windows, plan, timed)):
+            return Plan(monitor, limits, cache, parts, timed, windows)
+    time = monitor.time if isinstance(monitor.time_block, timedelta) else None
+    return Plan(
+        monitor,
+        limits,
+        cache,
+        parts,
+        list_parts(source, time, monitor.csv, as_text, names, cache),
+        EVERYTHING,
+    )
+
+
+def _training_windows(plan: Plan, parts: Sequence[Part]) -> Stretches:
+    """Its windows, if they hold every row and are many and full enough to show how windows differ."""
+    timed = sum(frame[TIME].count() for part in parts for frame in read_part(part, []))
+    if timed != sum(part.rows or 0 for part in parts) or not (bounds := time_range(parts)):
+        return ()
+    first, last = map(from_micros, bounds)
+    count = (last - first) // plan.calendar.typical_length + 1
+    if not LEAST_WINDOWS <= count <= min(plan.limits.windows, timed // plan.monitor.min_rows):
+        return ()
+    return tuple(map(stretch_of, plan.calendar.between(first, plan.calendar.at(last).end)))

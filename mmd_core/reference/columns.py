@@ -1,0 +1,113 @@
+"""Which of the reference's columns are features, decided from a sample of its rows."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from mmd_core.batches.plan import Plan
+from mmd_core.batches.selections import EVERYTHING, Stretches, overlapping, place_in, spans_of
+from mmd_core.batches.survey import Survey, is_named_like_id, resolve_names, survey
+from mmd_core.caching.cache import cache_key
+from mmd_core.config.settings import settings_ids
+from mmd_core.errors import ConfigError, DataError, InsufficientDataError
+from mmd_core.sources.reading import TIME, Part, Span, read_part
+from mmd_core.stats.arrays import spread_out
+
+# Enough to tell an id from a category, in about a second however wide or scattered the table is.
+_SURVEY_VALUES, _SURVEY_ROWS, _SURVEY_PARTS = 4_000_000, 60_000, 64
+_SURVEY_PLACES = 8
+
+
+@dataclass(frozen=True)
+class ReferenceColumns:
+    """`lacking` are named in `features`, but only later data has them."""
+
+    survey: Survey
+    known: tuple[str, ...]
+    lacking: tuple[str, ...]
+
+
+def reference_columns(plan: Plan, stretches: Stretches) -> ReferenceColumns:
+    parts = plan.stamp(overlapping(plan.reference_parts, stretches))
+    anywhere = sorted({name for part in plan.parts for name in part.schema})
+    key = cache_key("columns", settings_ids(plan.monitor).fit_id, parts, stretches, anywhere, plan.limits)
+    return plan.cache.fetch(key, partial(survey_reference, plan, stretches))
+
+
+def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
+    """Decide the features from a sample of the reference, and check every column that the config names."""
+    monitor = plan.monitor
+    parts = overlapping(plan.reference_parts, stretches)
+    healthy = [part for part in parts if not part.error]
+    if parts and not healthy:
+        raise DataError(str(parts[0].error))
+    columns = list(dict.fromkeys(name for part in healthy for name in part.schema))
+    anywhere = list(dict.fromkeys([*columns, *(name for part in plan.parts for name in part.schema)]))
+
+    def named(setting: str, names: tuple[str | None, ...], among: list[str]) -> list[str]:
+        place = f"monitor {monitor.name!r}, {setting}"
+        if absent := [name for name in names if name in anywhere and name not in among]:
+            raise ConfigError(
+                f"{place}: the reference has no column {absent[0]!r}. Move `reference` to data that has it."
+            )
+        return resolve_names(list(filter(None, names)), among, place)
+
+    reserved = dict.fromkeys(named("exclude", monitor.exclude, anywhere), "excluded in the config")
+    asked = named("features", monitor.features or (), anywhere)
+    features = [name for name in asked if name in columns] or named("features", tuple(asked), columns)
+    for setting in ("cluster_column", "pair_column"):
+        reserved |= dict.fromkeys(named(setting, (getattr(monitor, setting),), columns), f"the {setting}")
+    named("segments", monitor.segments, columns)
+    reserved |= dict.fromkeys(monitor.time.columns, "the time column")
+
+    wanted = [
+        name
+        for name in columns
+        if name not in reserved and (not features or name in features or is_named_like_id(name))
+    ]
+    plan.limits.enforce("features", len(features or wanted), "features", "Name fewer in `features`")
+    frames = _sample(healthy, wanted, stretches)
+    periods = None
+    if stretches != EVERYTHING:
+        starts = np.array([stretch.period for stretch in stretches])
+        periods = [pl.Series(starts[place_in(stretches, frame[TIME].to_numpy())]) for frame in frames]
+    found = survey(
+        [frame.drop(TIME, strict=False) for frame in frames],
+        features=features or None,
+        categorical=named("categorical", monitor.categorical, anywhere) + list(monitor.segments),
+        periods=periods,
+        csv=monitor.csv,
+        limits=plan.limits,
+    )
+    left_out = {name: reason for name, reason in reserved.items() if name in columns} | found.left_out
+    lacking = tuple(name for name in asked if name not in columns)
+    return ReferenceColumns(replace(found, left_out=left_out), tuple(sorted(columns)), lacking)
+
+
+def _sample(parts: list[Part], columns: list[str], stretches: Stretches) -> list[pl.DataFrame]:
+    """The first rows of parts from all over the reference, and of a part for each set of types."""
+    one_of_each = {repr(part.schema): part for part in parts}.values()
+    chosen = {id(part): part for part in (*parts[spread_out(len(parts), _SURVEY_PARTS)], *one_of_each)}
+    rows = max(200, min(_SURVEY_ROWS, _SURVEY_VALUES // max(1, len(columns))) // max(1, len(chosen)))
+    frames, errors = [], []
+    for part, spans, room in (place for own in chosen.values() for place in _places(own, stretches, rows)):
+        try:
+            for frame in read_part(part, columns, spans):
+                frames.append(frame.head(room).rechunk())
+                if (room := room - frame.height) <= 0:
+                    break
+        except DataError as error:
+            errors.append(error)
+    if not frames:
+        raise errors[0] if errors else InsufficientDataError("The reference holds no rows.")
+    return frames
+
+
+def _places(part: Part, stretches: Stretches, rows: int) -> list[tuple[Part, list[Span] | None, int]]:
+    """A large part's share of the sample comes from several of its windows, as its head may hold just one."""
+    own = [stretch for stretch in stretches if part.overlaps(spans_of((stretch,)))]
+    count = min(len(own), _SURVEY_PLACES) if (part.rows or 0) > rows else 1
+    runs = (own[len(own) * index // count : len(own) * (index + 1) // count] for index in range(count))
+    return [(part, spans_of(tuple(run)), max(1, rows // count)) for run in runs]

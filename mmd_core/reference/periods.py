@@ -1,0 +1,79 @@
+"""Which windows a window is compared with, and which ones its kernel is fitted on."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import lru_cache
+
+from mmd_core.batches.plan import Plan
+from mmd_core.batches.selections import EVERYTHING, Stretch, Stretches, stretch_of
+from mmd_core.sources.time.windows import Calendar, Window, from_micros
+
+# Two of each weekday, or of each hour of the week; for longer windows, a few more than the least.
+FORTNIGHT = {"hour": 14 * 24, "day": 14, "week": 8, "month": 8}
+
+
+def reference_stretches(plan: Plan, window: Window) -> Stretches:
+    if (fixed := plan.fixed_reference) is None:
+        return _trailing(plan, window)
+    if plan.monitor.reference.source:
+        return fixed
+    # A window that lies in the reference period is kept out of its own reference.
+    return tuple(own for own in fixed if own.period != window.span[0])
+
+
+def fitting_stretches(plan: Plan, window: Window) -> Iterator[Stretches]:
+    """What the kernel may be fitted on, in order of preference. It never depends on when a run began.
+
+    A trailing reference keeps the kernel of the month's first window (the year's, for longer windows), so
+    that estimates compare. Later ones follow for where the data has moved too far for that kernel.
+    """
+    if (fixed := plan.fixed_reference) is not None:
+        yield fixed
+        return
+    own, calendar = _trailing(plan, window), plan.calendar
+    length = (plan.monitor.reference.trailing or 0) * (
+        timedelta(weeks=1) if plan.monitor.reference.same_weekday else calendar.typical_length
+    )
+    first_day = window.date.replace(day=1, month=window.date.month if calendar.size in ("hour", "day") else 1)
+    half_full = calendar.at(from_micros(plan.begins or 0)).start + (length + calendar.typical_length) / 2
+    moment = max(calendar.midnight(first_day), half_full)
+    while moment < window.start:
+        yield _trailing(plan, calendar.at(moment))
+        moment += length
+    yield own
+
+
+def usual_stretches(plan: Plan, window: Window) -> Stretches | None:
+    """The windows of the source that show its usual distance from a training set; None if its own do."""
+    if plan.monitor.usual:
+        return tuple(own for own in plan.stretches(plan.monitor.usual) if own.period != window.span[0])
+    if plan.fixed_reference != EVERYTHING:
+        return None
+    if plan.begins is None:
+        return ()
+    start = plan.calendar.at(from_micros(plan.begins)).start
+    count = FORTNIGHT[plan.monitor.window]
+    end = min(window.start, start + (count + 1) * plan.calendar.typical_length)
+    return tuple(map(stretch_of, plan.calendar.between(start, end)[:count]))
+
+
+def preceding(calendar: Calendar, window: Window, count: int) -> Stretches:
+    stretches = [stretch_of(window)]
+    for _ in range(count):
+        stretches.append(stretch_before(calendar, stretches[-1].start))
+    return tuple(stretches[:0:-1])
+
+
+# Cached, so that the trailing references of a long backfill share their stretches.
+@lru_cache(maxsize=2**15)
+def stretch_before(calendar: Calendar, start: int) -> Stretch:
+    return stretch_of(calendar.at(from_micros(start - 1)))
+
+
+def _trailing(plan: Plan, window: Window) -> Stretches:
+    count, calendar = plan.monitor.reference.trailing or 0, plan.calendar
+    if not plan.monitor.reference.same_weekday:
+        return plan.without_exceptions(preceding(calendar, window, count))
+    local = calendar.local(window.start + (window.end - window.start) / 2)
+    moments = (local - timedelta(weeks=weeks) for weeks in range(count, 0, -1))
+    return plan.without_exceptions(tuple(stretch_of(calendar.at(moment)) for moment in moments))

@@ -1,0 +1,128 @@
+"""Step 3, summarising: one pass over a window under the fit, into counts and sums that add up."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from mmd_core.batches.batch import Batch
+from mmd_core.batches.plan import Plan
+from mmd_core.batches.scanning import Scanned, require_unchanged
+from mmd_core.batches.tallies import Segment
+from mmd_core.batches.units import rows_of, units_of
+from mmd_core.caching.cache import cache_key
+from mmd_core.config.monitors import Monitor
+from mmd_core.reference.fitting import Fit
+from mmd_core.stats.arrays import Array, take
+from mmd_core.stats.encoding import Encoding
+from mmd_core.stats.placement import Placement
+from mmd_core.stats.splitting import unit_keys
+from mmd_core.stats.summaries import Sketch, sketch
+from mmd_core.steps import Step, StepRunner, run_each, succeeded
+
+Sketches = dict[Segment | None, Sketch]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What judging needs to know of a window's rows. Those of its chunks add up to the window's."""
+
+    rows: int
+
+    def __add__(self, other: Self) -> "Summary":
+        return Summary(self.rows + other.rows)
+
+
+@dataclass(frozen=True)
+class Binning:
+    """The sums that a sketched test wants of one side: of all its rows, and perhaps of each segment."""
+
+    encoding: Encoding
+    placement: Placement
+    by_segment: bool
+
+
+def summarise(
+    plan: Plan, fit: Fit, windows: Iterable[Scanned], runner: StepRunner, binning: Binning | None = None
+) -> Iterator[tuple[Scanned, Summary, Sketches]]:
+    """Each window's summary, which is kept, and the sums for `binning` from the same pass."""
+
+    def lookup(window: Scanned) -> tuple[Scanned, str, Summary | None]:
+        key = cache_key("summary", fit.fit_id, window.content_id)
+        return window, key, None if binning else plan.cache.get(key)
+
+    def steps(entry: tuple[Scanned, str, Summary | None]) -> list[Step[tuple[Summary, Sketches, int]]]:
+        window, _, known = entry
+        # A task costs more than summarising the rows that are already at hand.
+        pieces = [] if known or window.scan.is_whole else window.pieces()
+        return [
+            Step(
+                "summarise",
+                f"{plan.monitor.name}, piece {number}",
+                partial(_sum, plan.monitor, fit, own, binning),
+            )
+            for number, own in enumerate(pieces, 1)
+        ]
+
+    for (window, key, known), outcomes in run_each(runner, map(lookup, windows), steps):
+        if known:
+            yield window, known, {}
+            continue
+        pieces = (
+            iter([_sum(plan.monitor, fit, window, binning)])
+            if window.scan.is_whole
+            else map(succeeded, outcomes)
+        )
+        summary, sums, checksum = next(pieces)
+        for own_summary, own_sums, own_checksum in pieces:
+            summary, sums, checksum = (
+                summary + own_summary,
+                add_sketches(sums, own_sums),
+                checksum + own_checksum,
+            )
+        require_unchanged([checksum], window.scan)
+        yield window, plan.cache.put(key, summary), sums
+
+
+def add_sketches(first: Sketches, second: Sketches) -> Sketches:
+    return first | {
+        segment: first[segment] + own if segment in first else own for segment, own in second.items()
+    }
+
+
+def keys_of_units(batch: Batch, keys: Array, window: Scanned, monitor: Monitor, fit: Fit) -> Array:
+    units = units_of(batch, window.scan, monitor, fit.block_rows)
+    return keys if units is None else unit_keys(units, window.seed)
+
+
+def _sum(
+    monitor: Monitor, fit: Fit, piece: Scanned, binning: Binning | None
+) -> tuple[Summary, Sketches, int]:
+    summary, checksum = _summarise_chunk(fit, piece, piece.scan.sample.subset(slice(0))), 0
+    sums: Sketches = {}
+    for batch, keys in piece.chunks():
+        summary, checksum = summary + _summarise_chunk(fit, piece, batch), checksum + int(batch.hashes.sum())
+        if binning:
+            cells = binning.placement.place(keys_of_units(batch, keys, piece, monitor, fit), keys)
+            segments = [None, *piece.scan.tally.segments] if binning.by_segment else [None]
+            sums = add_sketches(sums, _sketch_segments(batch, cells, segments, binning, monitor.seed))
+    return summary, sums, checksum
+
+
+def _summarise_chunk(fit: Fit, window: Scanned, batch: Batch) -> Summary:
+    return Summary(len(batch))
+
+
+def _sketch_segments(
+    batch: Batch, cells: Array, segments: Sequence[Segment | None], binning: Binning, seed: int
+) -> Sketches:
+    chosen = ((segment, rows_of(batch, segment)) for segment in segments)
+    return {
+        segment: sketch(
+            binning.encoding, take(batch.columns, rows), cells[rows], len(binning.placement.cells), seed
+        )
+        for segment, rows in chosen
+        if np.size(cells[rows])
+    }
