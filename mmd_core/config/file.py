@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from mmd_core.config.defaults import is_inherited, with_defaults
 from mmd_core.config.monitors import Config
 from mmd_core.errors import ConfigError, shortened, suggest
 
@@ -45,9 +46,14 @@ def load_config(path: str | Path) -> Config:
         raise ConfigError(f"{file} nests lists or tables too deeply. Look for stray brackets.") from None
     if isinstance(document.get("monitor"), dict):
         document["monitor"] = [document["monitor"]]
+    defaults, monitors = document.pop("defaults", {}), document.get("monitor")
+    if not isinstance(defaults, dict):
+        raise ConfigError(f"{file}: defaults is one table of monitor keys. Write [defaults] above them.")
+    if isinstance(monitors, list):
+        monitors = [with_defaults(own, defaults) if isinstance(own, dict) else own for own in monitors]
     place = {"file": file.absolute(), "folder": file.absolute().parent}
     try:
-        return Config.model_validate(document, context=place)
+        return Config.model_validate(document | ({"monitor": monitors} if monitors else {}), context=place)
     except RecursionError:
         raise ConfigError(f"{file} nests tables too deeply. Look for a key with many dots.") from None
     except RuntimeError as error:  # From pathlib: a loop of symbolic links, or an unknown ~user.
@@ -58,10 +64,10 @@ def load_config(path: str | Path) -> Config:
     except ValidationError as error:
         # A misspelt key also makes its right spelling go missing, so unknown keys are told first.
         problem = min(error.errors(), key=lambda problem: problem["type"] not in _UNKNOWN_KEY)
-        raise ConfigError(f"{file}: {shortened(_explain(problem, document))}") from None
+        raise ConfigError(f"{file}: {shortened(_explain(problem, document, defaults))}") from None
 
 
-def _explain(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
+def _explain(problem: Mapping[str, Any], document: dict[str, Any], defaults: dict[str, Any]) -> str:
     location = problem["loc"]
     keys = [step for step in location if isinstance(step, str)]
     keys = [shortened(key, 60) for key in keys]
@@ -69,7 +75,9 @@ def _explain(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
     if len(location) > 1 and location[0] == "monitor" and isinstance(location[1], int):
         entry = document["monitor"][location[1]]
         name = entry.get("name") if isinstance(entry, dict) else None
-        place = ", ".join(filter(None, [f"monitor {name or location[1] + 1!r:.80}", ".".join(keys[1:])]))
+        owner = f"monitor {name or location[1] + 1!r:.80}"
+        owner = "[defaults]" if is_inherited(keys[1:], entry, defaults) else owner
+        place = ", ".join(filter(None, [owner, ".".join(keys[1:])]))
     if problem["type"] in _UNKNOWN_KEY:
         return f"{place}: unknown key. {suggest(keys[-1], _valid_keys(keys[:-1]))}"
     if problem["type"] == "missing":
@@ -81,7 +89,7 @@ def _explain(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
 
 
 def _valid_keys(path: list[str]) -> list[str]:
-    keys = dict(_keys_of(Config))
+    keys = dict(_keys_of(Config)) | {"defaults": None}
     for step in path:
         # A step that leads to no table is a name of the user's, such as a column's.
         keys = dict(_keys_of(keys.get(step))) or keys

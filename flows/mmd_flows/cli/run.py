@@ -1,7 +1,9 @@
 """`mmd-monitor run`"""
 
+import json
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +11,7 @@ import typer
 
 from mmd_core.errors import ConfigError, MonitorError
 from mmd_flows.cli.progress import progress_bar
-from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, say
+from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, log, print_table, say
 
 if TYPE_CHECKING:
     from mmd_core.config.monitors import Config
@@ -31,6 +33,7 @@ def run(
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit 3 if a window alerts.")
     ] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Check the named days, or with no date every window that is due.
 
@@ -40,11 +43,12 @@ def run(
 
     if (day and (first or through)) or bool(first) != bool(through):
         raise ConfigError("Give --date DAY, or both --from DAY and --through DAY, or none of them.")
-    summary = run_and_print(config, request_for(monitor, day or first, through, force=force), direct=direct)
+    request = request_for(monitor, day or first, through, force=force)
+    summary = run_and_print(config, request, direct=direct, as_json=as_json)
     raise typer.Exit(summary.exit_code or (_ALERT_EXIT_CODE if fail_on_alert and summary.alerts else 0))
 
 
-def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummary":
+def run_and_print(path: Path, request: "Request", *, direct: bool, as_json: bool = False) -> "RunSummary":
     from mmd_core.config.file import load_config
     from mmd_flows.running import progress_listener, run_checks
 
@@ -57,7 +61,8 @@ def run_and_print(path: Path, request: "Request", *, direct: bool) -> "RunSummar
             summary = run_checks(config, request) if direct else _run_flow(path, config, request, progress)
         finally:
             progress_listener.reset(listening)
-    _print_summary(summary)
+    (_print_json if as_json else _print_summary)(summary)
+    _log_remarks(summary)
     return summary
 
 
@@ -88,6 +93,16 @@ def _run_flow(path: Path, config: "Config", request: "Request", progress: "Progr
         ) from None
 
 
+def _print_json(summary: "RunSummary") -> None:
+    document = {
+        "run_id": summary.run_id,
+        "results": [asdict(result) for result in summary.results],
+        "errors": [{"monitor": name, "error": str(error)} for name, error in summary.errors.items()],
+        "notices": summary.notices,
+    }
+    say(json.dumps(document, indent=2, default=str))
+
+
 def _print_summary(summary: "RunSummary") -> None:
     from mmd_flows.summary import HEADER, headline, result_cells
 
@@ -103,6 +118,9 @@ def _print_summary(summary: "RunSummary") -> None:
         say()
     if summary.results or not summary.errors:
         say(headline(summary))
+
+
+def _log_remarks(summary: "RunSummary") -> None:
     warnings = [
         f"{result.monitor}: {warning}"
         for result in summary.results
