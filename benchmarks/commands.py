@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-COMMAND = [sys.executable, "-c", "from mmd_flows.cli.app import main; main()"]
+from released import COMMAND
 
 
 @dataclass(frozen=True)
