@@ -94,6 +94,13 @@ def column_warnings(reference: Tally, current: Tally) -> list[str]:
         ]
         if odd:
             warnings.append(f"Some {side} values are not finite: {listing(odd)}.")
+        bad = [
+            f"{name} ({cells.total():,}: {listing((repr(text) for text, _ in cells.most_common()), 3)})"
+            for name, column in counted.columns.items()
+            if (cells := column.unreadable)
+        ]
+        if bad:
+            warnings.append(f"Some {side} cells are not numbers, and count as nulls: {listing(bad)}.")
     return warnings
 
 

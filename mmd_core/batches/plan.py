@@ -13,7 +13,7 @@ from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.monitors import Monitor, Period
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
-from mmd_core.sources.reading import TIME, Part, list_parts, read_part, time_range
+from mmd_core.sources.reading import TIME, Part, list_parts, list_source, read_part, time_range
 from mmd_core.sources.time.windows import Calendar, from_micros, to_micros
 from mmd_core.sources.timeline import bulk_range
 
@@ -104,14 +104,17 @@ class Plan:
         return cache_key("parts", self.monitor.time, self.monitor.csv, self.monitor.categorical, stamps)
 
 
-def open_plan(monitor: Monitor, limits: Limits, cache: Cache | None = None) -> Plan:
+def open_plan(
+    monitor: Monitor, limits: Limits, cache: Cache | None = None, newest: int | None = None
+) -> Plan:
+    """With `newest`, a folder is sampled: only that many of its last files are opened, and a few others."""
     cache, as_text = cache or Cache(), (*monitor.categorical, *monitor.segments)
     names = [
         *(monitor.features or ()),
         *monitor.exclude,
         *filter(None, [monitor.cluster_column, monitor.pair_column]),
     ]
-    parts = list_parts(monitor.source, monitor.time, monitor.csv, as_text, names, cache)
+    parts = list_source(monitor.source, monitor.time, monitor.csv, as_text, names, cache, None, newest).parts
     plan = Plan(monitor, limits, cache, parts, parts)
     if (source := monitor.reference.source) is None:
         return plan

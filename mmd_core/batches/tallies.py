@@ -9,6 +9,7 @@ import numpy as np
 
 from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading
 from mmd_core.limits import Limits
+from mmd_core.sources.spelling.bad_cells import count_bad_cells
 from mmd_core.stats.arrays import Array, Columns
 from mmd_core.stats.hashing import text_hash
 from mmd_core.stats.scales import vector_lengths
@@ -20,13 +21,17 @@ _MOST_CATEGORIES = 10_000
 
 @dataclass(frozen=True)
 class ColumnTally:
-    """`missing` includes the NaNs. `complete` is false where only the commonest categories are kept."""
+    """`missing` includes the NaNs and the `unreadable` cells, which are counted by their text.
+
+    `complete` is false where only the commonest categories are kept.
+    """
 
     missing: int = 0
     nans: int = 0
     infinite: int = 0
     categories: Counter[str] = field(default_factory=Counter)
     complete: bool = True
+    unreadable: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True, order=True)
@@ -110,6 +115,7 @@ def _add_columns(columns: Sequence[ColumnTally]) -> ColumnTally:
         sum(own.infinite for own in columns),
         categories if fits else Counter(dict(commonest(categories, _MOST_CATEGORIES))),
         fits and all(own.complete for own in columns),
+        _add_counts([own.unreadable for own in columns]),
     )
 
 
@@ -143,4 +149,4 @@ def _tally_column(values: Array, names: dict[int, str]) -> ColumnTally:
     odd = values[~finite, None] if values.ndim == 1 else values[~finite.all(axis=1)]
     flags = (np.isnan(odd), np.isnan(odd) & np.signbit(odd), np.isinf(odd))
     missing, nans, infinite = (int(flag.any(axis=1).sum()) for flag in flags)
-    return ColumnTally(missing, nans, infinite)
+    return ColumnTally(missing, nans, infinite, unreadable=count_bad_cells(odd))

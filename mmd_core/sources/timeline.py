@@ -67,11 +67,11 @@ def _enough_times(part: Part, count: int, now: int, gap: float) -> Iterator[Arra
         yield from (frame[TIME].to_numpy() for frame in read_part(part, []))
 
 
-def rows_over_time(parts: Sequence[Part], timezone: str, now: datetime) -> pl.DataFrame:
-    """`rows` by `time` and by the local `clock`, up to now. A large source's are estimated."""
+def rows_over_time(parts: Sequence[Part], timezone: str, now: datetime, counted: bool = True) -> pl.DataFrame:
+    """`rows` by `time` and by the local `clock`, up to now. Unless `counted` and few, they are estimated."""
     healthy = [part for part in parts if part.rows and not part.error]
     is_small = sum(part.rows or 0 for part in healthy) <= _COUNTED_ROWS and len(healthy) <= _COUNTED_PARTS
-    pieces = list(_counted(healthy) if is_small else _estimated(healthy, to_micros(now)))
+    pieces = list(_counted(healthy) if counted and is_small else _estimated(healthy, to_micros(now)))
     times, rows = (np.concatenate([np.empty(0), *(piece[n] for piece in pieces)]) for n in (0, 1))
     clock = pl.col("time").cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(timezone)
     return (

@@ -44,6 +44,35 @@ def test_columns_are_sorted_with_reasons(project, initialised):
     assert "a unique id" in said and "a timestamp" in said and "--time-column" in said
 
 
+def test_quantities_are_not_taken_for_codes(project, cli):
+    random = np.random.default_rng(0)
+    choices = {"discount_pct": range(0, 55, 5), "off": range(0, 55, 5), "rooms_count": [1, 2, 3]}
+    choices |= {"reply": [200, 301, 404, 500], "plan": [1, 2, 3, 4], "status_code": [10, 20, 30, 40]}
+    columns = {name: random.choice(values, 1500) for name, values in choices.items()}
+    source = project.write("all", days().with_columns(**columns, visits=random.poisson(1, 1500)))
+    assert cli("init", source, "--out", project.config, "--force").exit_code == 0
+    (monitor,) = tomllib.loads(project.config.read_text())["monitor"]
+    assert monitor["categorical"] == ["plan", "reply", "status_code"]
+
+
+@pytest.mark.slow
+def test_daily_exports_with_codes_are_sampled_and_run_unedited(shared_data, tmp_path, cli):
+    sales = pl.read_parquet(shared_data / "retail_2011_h2.parquet").gather_every(4)
+    (data := tmp_path / "sales").mkdir()
+    for (date_,), rows in sales.group_by(pl.col("InvoiceDate").dt.date()):
+        rows.write_csv(data / f"{date_}.csv")
+    (data / "2011-06-15.csv").write_text("not opened\0")
+    result = cli("init", data, "--out", config := tmp_path / "sales.toml")
+    assert result.exit_code == 0 and "NUL" not in result.output
+    (monitor,) = tomllib.loads(config.read_text())["monitor"]
+    assert monitor["features"] == ["Country", "Description", "Quantity", "StockCode", "UnitPrice"]
+    assert monitor["categorical"] == ["StockCode"] and monitor["reference"]["through"] == date(2011, 11, 7)
+    for path in sorted(data.iterdir())[:100]:
+        path.unlink()
+    ran = cli("run", config, "--direct", "--date", "2011-12-08")
+    assert ran.exit_code == 0 and "2011-12-08" in ran.stdout, ran.output
+
+
 @pytest.mark.parametrize(
     ("time", "guess"),
     [

@@ -14,7 +14,7 @@ from mmd_core.sources.spelling.csv_layout import INDEX_NAME, FileFault, Layout, 
 from mmd_core.sources.spelling.records import Block, blocks, head_lines, split_fields
 from mmd_core.sources.spelling.text_numbers import evident_mark
 
-_MARK_ROWS = 30
+_MARK_ROWS = 200
 _TOTALS = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 
@@ -99,7 +99,7 @@ def _names(layout: Layout, spellings: Sequence[str]) -> tuple[str, ...]:
 
 
 def _usual_mark(columns: dict[str, pl.Series], as_text: Collection[str]) -> str | None:
-    heads = (text.drop_nulls().head(_MARK_ROWS) for name, text in columns.items() if name not in as_text)
+    heads = (text.head(_MARK_ROWS) for name, text in columns.items() if name not in as_text)
     marks = {evident_mark(head.to_list()) for head in heads} - {None}
     return marks.pop() if len(marks) == 1 else None
 

@@ -32,8 +32,10 @@ def present_values(values: pl.Series, csv: CsvOptions) -> pl.Series:
 
 def present_categories(values: pl.Series, csv: CsvOptions, na_is_a_code: bool = False) -> pl.Series:
     """Stripped text with only those markers as null that are unlikely to be categories."""
+    text = values.alias("").str.strip_chars()
     # macOS and Windows store an accent differently; it is one category.
-    text = values.alias("").str.strip_chars().str.normalize("NFC")
+    if text.str.contains(r"[^\x00-\xff]").any():
+        text = text.str.normalize("NFC")
     usual = _NEVER_A_CATEGORY if na_is_a_code else (*_NEVER_A_CATEGORY, "NA")
     return nulled(text, text.is_in(usual if csv.null_markers is None else _stated(csv.null_markers)))
 

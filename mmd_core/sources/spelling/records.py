@@ -19,13 +19,17 @@ SET_ENCODING = '`encoding` under [monitor.csv] (--encoding), as in "cp1252" or "
 BLOCK_CHARACTERS = 12_000_000
 _LONGEST_RECORD = 2_000_000
 _HEAD_LINES = 200
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 # Tables pack 3 to 30 times, and gzip can pack 1,030 times. A small file is harmless however it packs.
 _MOST_EXPANSION, _HARMLESS_BYTES = 250, 32_000_000
 
 
 class Block(NamedTuple):
+    """`is_plain` says that no opening quote has spaces before it."""
+
     first_line: int
     text: str
+    is_plain: bool = True
 
 
 def require_modest_expansion(packed: BinaryIO) -> None:
@@ -72,15 +76,21 @@ def blocks(text: TextIO, layout: Layout, head: Sequence[str]) -> Iterator[Block]
     """The rows below the header. `head` holds the lines that were taken from `text` already."""
     separator, field = re.escape(layout.separator), _field(layout)
     records = re.compile(rf'(?:[^"\n]*+\n|{field}(?:{separator}{field})*+\n)*+')
+    # What programs write is told at a tenth of the cost, by going from quote to quote.
+    plain = re.compile(
+        rf'(?:[^"]*+(?:(?<![^{separator}\n]){_QUOTED}(?=[{separator}\n])|(?<=[^ {separator}\n])"))*+[^"]*+'
+    )
     line, rest, is_last = layout.lines_before_data + 1, "".join(head[layout.lines_before_data :]), False
     while not is_last:
         piece = text.read(BLOCK_CHARACTERS)
         rest, is_last = rest + piece, len(piece) < BLOCK_CHARACTERS
         rest = rest.rstrip(" \n\x1a") + "\n" if is_last else rest
         _refuse_nul(Block(line, rest))
-        whole = records.match(rest) if '"' in rest else None
-        end = whole.end() if whole else rest.rfind("\n") + 1
-        block, rest = Block(line, rest[:end]), rest[end:]
+        end = rest.rfind("\n") + 1
+        is_plain = '"' not in rest or bool(plain.fullmatch(rest, 0, end))
+        if not is_plain and (whole := records.match(rest)):
+            end = whole.end()
+        block, rest = Block(line, rest[:end], is_plain), rest[end:]
         line += block.text.count("\n")
         if rest and (is_last or len(rest) > _LONGEST_RECORD):
             raise _open_quote(line) if "\n" in rest else _too_long(line)
@@ -90,7 +100,7 @@ def blocks(text: TextIO, layout: Layout, head: Sequence[str]) -> Iterator[Block]
 
 def split_fields(block: Block, layout: Layout, places: Sequence[int]) -> list[pl.Series]:
     """The columns at those places as text, unstripped. An empty field is null."""
-    text, names = _tidied(block.text, layout), [str(place) for place in range(len(layout.names))]
+    text, names = _tidied(block, layout), [str(place) for place in range(len(layout.names))]
     # Arrow splits at one byte, so a control character stands in for a separator such as §.
     delimiter = layout.separator if layout.separator.isascii() else "\x1f"
     text, misfits = text.replace(layout.separator, delimiter), []
@@ -122,7 +132,7 @@ def split_fields(block: Block, layout: Layout, places: Sequence[int]) -> list[pl
         if not misfits:
             raise
         if (trimmed := _trimmed(block.text, layout)) != block.text:
-            return split_fields(Block(block.first_line, trimmed), layout, places)
+            return split_fields(block._replace(text=trimmed), layout, places)
         row = misfits[0]
         line = block.first_line + text.count("\n", 0, ("\n" + text).find(f"\n{row.text}\n"))
         comparison = "more" if row.actual_columns > len(names) else "fewer"
@@ -139,7 +149,7 @@ def split_fields(block: Block, layout: Layout, places: Sequence[int]) -> list[pl
 def _field(layout: Layout) -> str:
     """A pattern. A quote counts only at the start of a field, so that 5" disk is plain text."""
     pad = "" if layout.separator == " " else " *+"
-    return rf'(?:{pad}"[^"]*+(?:""[^"]*+)*+"{pad}|(?!{pad}")[^{re.escape(layout.separator)}\n]*+)'
+    return rf'(?:{pad}{_QUOTED}{pad}|(?!{pad}")[^{re.escape(layout.separator)}\n]*+)'
 
 
 def _trimmed(text: str, layout: Layout) -> str:
@@ -149,15 +159,14 @@ def _trimmed(text: str, layout: Layout) -> str:
     return re.sub(rf"{kept}(?:(?:{separator} *+)++\n|((?:{separator}{field})*+)\n)", r"\1\2\n", text)
 
 
-def _tidied(text: str, layout: Layout) -> str:
+def _tidied(block: Block, layout: Layout) -> str:
     """Rows without values become empty lines, and spaces before an opening quote go."""
-    separator = re.escape(layout.separator)
+    text, separator = block.text, re.escape(layout.separator)
     blank = rf'(?:[ \t\x1a{separator}]|""(?=[{separator}\n]))++(?=\n)'
-    is_padded = layout.separator != " " and re.search(rf'"(?:(?<=^ ")|(?<=[ {separator}\n] "))', text)
-    if not is_padded and not re.match(blank, text) and not re.search(rf"\n{blank}", text):
+    if block.is_plain and not re.match(blank, text) and not re.search(rf"\n{blank}", text):
         return text
-    quoted = rf'(?<![^{separator}\n]) *+("[^"]*+(?:""[^"]*+)*+")'
-    return re.sub(rf"(?<![^\n]){blank}|{quoted}", r"\1", text)
+    pad = "" if layout.separator == " " else " *+"
+    return re.sub(rf"(?<![^\n]){blank}|(?<![^{separator}\n]){pad}({_QUOTED})", r"\1", text)
 
 
 def _refuse_nul(block: Block) -> None:

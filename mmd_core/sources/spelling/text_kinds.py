@@ -17,7 +17,8 @@ TextKind = Literal["numbers", "codes", "words"]
 SPREADSHEET_ERROR = r"^(?:#[^\s!?]+[!?]|#NV|#{3,}|Err:\d+)$"
 _ERROR = re.compile(SPREADSHEET_ERROR)
 
-_SAMPLE_CELLS = 60
+_SAMPLE_RUNS, _RUN_CELLS = 16, 4
+_SAMPLE_CELLS = _SAMPLE_RUNS * _RUN_CELLS
 _GROUP, _SIGN = "[.,' ’_\u00a0\u202f\u2009]", r"[\s(+\-−－–]*"
 _NUMBER = re.compile(
     rf"{_SIGN}(?:{UNIT})?{_SIGN}(?:(?:\d+|\d{{1,3}}(?:(?:,\d\d)*{_GROUP}\d{{3}})+)(?:[.,．，]\d*)?|[.,]\d+)"
@@ -30,8 +31,12 @@ _DIGITS = r"^[0-9]+(?:\.[0-9]+)?$"
 
 def sample_cells(values: pl.Series, csv: CsvOptions) -> list[str]:
     """Stripped cells from all over a column, without those that are missing."""
-    present = values.drop_nulls()
-    cells = present_cells(present[spread_out(len(present), _SAMPLE_CELLS)].to_list(), csv)
+    present = values.drop_nulls() if values.has_nulls() else values
+    # Short runs, as a slice costs far less than a gather.
+    starts = range(0, len(present), _RUN_CELLS)[spread_out(-(-len(present) // _RUN_CELLS), _SAMPLE_RUNS)]
+    cells = present_cells(
+        (cell for start in starts for cell in present.slice(start, _RUN_CELLS).to_list()), csv
+    )
     # Where markers fill most of the column, its few values are looked for among the distinct ones.
     if 2 * len(cells) < min(len(present), _SAMPLE_CELLS // 2):
         cells += present_cells(present.unique(maintain_order=True).head(_SAMPLE_CELLS).to_list(), csv)

@@ -59,6 +59,15 @@ def split_times(text: pl.Series) -> pl.DataFrame:
     return pl.concat([*found, rest.drop("tidy")], how="diagonal").sort("index")
 
 
+def plain_clock(text: pl.Series) -> pl.Series | None:
+    """Microseconds on the clock, if every value is a time as programs write it, without a zone."""
+    if not text.str.contains(_PLAIN_ISO + "$").all():
+        return None
+    pattern = f"%Y-%m-%d{text.drop_nulls()[0][10]}%H:%M:%S%.f"
+    clock = text.str.to_datetime(pattern, time_unit="us", strict=False)
+    return clock.to_physical() if clock.null_count() == text.null_count() else None
+
+
 def read_spelt(text: pl.Series, column: str) -> pl.DataFrame:
     """`clock` and `offset` in microseconds. `clock` is null if unreadable, `offset` if there is no zone."""
     if text.str.contains(_PLAIN_ISO + "[+-](?:0[0-9]|1[0-4]):[0-5][0-9]$").all():

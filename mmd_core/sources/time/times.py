@@ -5,7 +5,7 @@ import polars as pl
 from mmd_core.config.options import CsvOptions, TimeOptions
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.sources.spelling.null_markers import present_values
-from mmd_core.sources.time.spellings import SET_FORMAT, assemble, read_spelt, split_times
+from mmd_core.sources.time.spellings import SET_FORMAT, assemble, plain_clock, read_spelt, split_times
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DAY = 86_400_000_000
@@ -27,6 +27,8 @@ def to_utc(values: pl.Series, time: TimeOptions) -> pl.Series:
         micros = _from_local(_finite(values).cast(pl.Int64) * _DAY, time.timezone)
     elif dtype.is_numeric() and time.unit and not time.format:
         micros = _from_epochs(values, time.unit, time.column)
+    elif dtype == pl.String and not time.format and (clock := plain_clock(values)) is not None:
+        micros = _from_local(clock, time.timezone)
     elif dtype.is_numeric() or dtype in (pl.String, pl.Categorical, pl.Enum):
         keys = values.cast(pl.String)
         distinct = keys.drop_nulls().unique(maintain_order=True)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,7 +13,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from mmd_core.batches.batch import Batch, Reading, concatenate, to_batch
-from mmd_core.batches.plan import Plan, open_plan
+from mmd_core.batches.plan import Plan
 from mmd_core.batches.selections import overlapping, place_in, spans_of
 from mmd_core.batches.survey import Survey
 from mmd_core.config.monitors import Monitor, Reference
@@ -20,14 +21,15 @@ from mmd_core.config.options import Source
 from mmd_core.errors import ConfigError, DataError, listing
 from mmd_core.limits import Limits
 from mmd_core.reference.columns import survey_reference
-from mmd_core.sources.reading import TIME, list_source, read_part
-from mmd_core.sources.timeline import rows_over_time
+from mmd_core.sources.reading import TIME, Part, list_source, read_part
 from mmd_core.tools.proposing.codes import holds_codes
-from mmd_core.tools.proposing.periods import choose_periods
+from mmd_core.tools.proposing.history import find_history
 from mmd_core.tools.proposing.time_column import find_time_columns
 from mmd_core.tools.proposing.units import UnitAdvice, advise_units
 
 _SAMPLE_VALUES, _SAMPLE_PARTS = 2_000_000, 256
+# The sample ends early once it has this many rows from this many windows.
+_ENOUGH_ROWS, _ENOUGH_WINDOWS = 10_000, 7
 # A table that is wider than the limits gets a config that raises them.
 _ANY_WIDTH = Limits(features=sys.maxsize, embedding_width=sys.maxsize)
 
@@ -46,25 +48,10 @@ class Proposal:
 def propose(stated: dict[str, Any], now: datetime) -> Proposal:
     """`stated` holds the monitor's keys that the user gave: at least `source`."""
     monitor = _checked({"name": "-", "time_column": "", "reference": {"trailing": 1}} | stated)
-    monitor, guesses = _with_time(monitor, stated, now)
-    plan = open_plan(monitor, _ANY_WIDTH)
+    glimpse = list_source(monitor.source, None, monitor.csv, newest=2).parts
+    monitor, guesses = _with_time(monitor, glimpse, stated, now)
+    plan, rows, periods = find_history(monitor, _ANY_WIDTH, glimpse, stated, now)
     broken = [part.error for part in plan.parts if part.error]
-    rows = rows_over_time(plan.parts, monitor.timezone, now)
-    if rows.is_empty():
-        raise DataError(
-            broken[0]
-            if broken
-            else f"No row has a time in {monitor.time_column!r} that is past. Check --time-column, "
-            "--time-unit and --time-format."
-        )
-    first, through = monitor.reference.first, monitor.reference.through
-    periods = choose_periods(
-        rows,
-        monitor.window if "window" in stated else None,
-        (first, through) if first and through else None,
-        monitor.min_rows,
-        plan.calendar.local(now).date(),
-    )
     reference = Reference.model_validate({"from": periods.first, "through": periods.through})
     name = stated.get("name") or _name_of(monitor.source)
     monitor = monitor.model_copy(update={"name": name, "window": periods.window, "reference": reference})
@@ -111,8 +98,9 @@ def _checked(keys: dict[str, Any]) -> Monitor:
         raise ConfigError(f"{place}: {text}{'' if text.endswith('?') else '.'}") from None
 
 
-def _with_time(monitor: Monitor, stated: dict[str, Any], now: datetime) -> tuple[Monitor, dict[str, str]]:
-    parts = list_source(monitor.source, None, monitor.csv, newest=2).parts
+def _with_time(
+    monitor: Monitor, parts: Sequence[Part], stated: dict[str, Any], now: datetime
+) -> tuple[Monitor, dict[str, str]]:
     if not (filled := [part for part in parts if part.rows and not part.error]):
         broken = [part.error for part in parts if part.error]
         raise DataError(broken[0] if broken else f"{parts[0].name} has no rows. Run init once it has some.")
@@ -154,6 +142,9 @@ def _reference_rows(plan: Plan, columns: list[str], most: int) -> list[pl.DataFr
                 frames.append(frame.head(room))
                 if (room := room - frame.height) <= 0:
                     return frames
+        windows = {place_in(stretches, frame[TIME].head(1).to_numpy()).item() for frame in frames}
+        if most - room >= _ENOUGH_ROWS and len(windows) >= _ENOUGH_WINDOWS:
+            break
     return frames
 
 
