@@ -72,7 +72,7 @@ def check_windows(
             raise
         except Exception as error:
             return _Begun(window, inputs, error=as_monitor_error(error))
-        inputs = _with_fingerprints(inputs, strands)
+        inputs = with_fingerprints(inputs, strands)
         if not (occasion := occasion_for(history.get(window.label), inputs, force)):
             return _Begun(window, inputs)
         try:
@@ -144,7 +144,7 @@ def _scanned_ahead(plan: Plan, windows: Sequence[Window], runner: StepRunner) ->
         yield from group
 
 
-def _with_fingerprints(inputs: Inputs, strands: Sequence[Sides]) -> Inputs:
+def with_fingerprints(inputs: Inputs, strands: Sequence[Sides]) -> Inputs:
     now, before = zip(*((own.current.scan.tally, own.reference.scan.tally) for own in strands), strict=True)
     current, reference = (
         side[0].fingerprint if len(side) == 1 else content_id([own.fingerprint for own in side])[:16]

@@ -75,8 +75,8 @@ class Cut:
         low, high = float(inside.min()), float(inside.max())
         below, above = axis.values[axis.values < low], axis.values[axis.values > high]
         if low < high:
-            low = _roundest(low, float(below.max()), axis.kind) if len(below) else low
-            high = -_roundest(-high, -float(above.min()), axis.kind) if len(above) else high
+            low = roundest(low, float(below.max()), axis.kind) if len(below) else low
+            high = -roundest(-high, -float(above.min()), axis.kind) if len(above) else high
         start = pool.start if axis.kind == "time" else 0
         return Condition(
             axis.column, axis.kind, None, start + low, start + high, not len(below), not len(above)
@@ -132,15 +132,14 @@ def _ranges(name: str, kind: Literal["number", "time"], values: Array, current: 
     return Axis(name, kind, values, starts, np.where(np.isnan(values), len(starts), bins).astype(np.uint8))
 
 
-def _roundest(value: float, beyond: float, kind: str) -> float:
+def roundest(value: float, beyond: float, kind: str = "number") -> float:
     """The simplest bound that takes in `value` and leaves out the smaller `beyond`."""
     if not math.isfinite(value - beyond):
         return value
     if kind == "time":
-        bounds = [value // (seconds * 1e6) * seconds * 1e6 for seconds in (3600, 60, 1)]
+        bounds = (value // (seconds * 1e6) * seconds * 1e6 for seconds in (3600, 60, 1))
     else:
         top = math.floor(math.log10(max(abs(value), abs(beyond))))
-        bounds = [
-            round(value - half, -power) for power in range(top, top - 16, -1) for half in (0, 10.0**power / 2)
-        ]
+        powers = range(min(top, 300), top - 16, -1)
+        bounds = (round(value - half, -power) for power in powers for half in (0, 10.0**power / 2))
     return next((bound + 0.0 for bound in bounds if beyond < bound <= value), value)

@@ -100,3 +100,7 @@ class Explanation:
     mix: tuple[Mix, ...]
     everywhere: tuple[str, ...]
     rows: tuple[int, int]
+
+    @property
+    def is_of_a_change(self) -> bool:
+        return bool(self.slices or self.mix or self.everywhere)

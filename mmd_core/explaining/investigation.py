@@ -45,11 +45,7 @@ def investigate(
     with single_threaded_blas():
         pool = Pool.of(reference, current, unit_column, seed)
         names = [feature.name for feature in features]
-        # Vectors have no ranges, and a duration's seconds are not what a filter on the source would take.
-        unfit = {
-            own.name for own in features if own.kind == "embedding" or own.stored_as in ("time", "duration")
-        }
-        axes = find_axes(pool, pool.columns.keys() - unfit - {time_column}, time_column)
+        axes = find_axes(pool, pool.columns.keys() - {time_column, *_unfit(features)}, time_column)
         changes = Changes(pool, names, alerted)
         changed = list(dict.fromkeys([*changes.overall, *(name for name in names if name in alerted)]))
         found = SliceFinder(pool, axes, changes, alerted).find(changed if only_alerted else names)
@@ -67,6 +63,15 @@ def investigate(
         rows = (len(reference), len(current))
         explanation = Explanation(tuple(own.slice for own in found), tuple(mix), tuple(everywhere), rows)
         return Investigation(explanation, _scores(pool, changes, changed or names, found))
+
+
+def _unfit(features: Sequence[Feature]) -> list[str]:
+    """Vectors have no ranges, and the numbers that stand for these others are not the source's own."""
+    return [
+        own.name
+        for own in features
+        if own.kind == "embedding" or own.origin or own.stored_as in ("time", "duration")
+    ]
 
 
 def _outlasts_mix(pool: Pool, found: Found, axis: Axis) -> bool:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from mmd_core.explaining.axes import roundest
 from mmd_core.explaining.explanation import Symptom
 from mmd_core.explaining.pool import Pool
 from mmd_core.stats.arrays import Array, spread_out
@@ -95,6 +96,8 @@ def _numbers(pool: Pool, name: str, values: Array, kind: Literal["moved"] | None
     seen = np.union1d(before, distinct)
     following = np.searchsorted(seen, [*marks[-1:], *marks[:1], *spikes], "right")
     edges = np.unique(np.concatenate([marks, spikes, seen[following[following < len(seen)]]]))
+    previous = np.append(-np.inf, seen)[np.searchsorted(seen, edges)]
+    edges = np.array([*map(roundest, edges.tolist(), previous.tolist())])
     levels = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
 
     level = np.arange(len(edges) + 2)

@@ -13,6 +13,7 @@ from mmd_core.errors import MonitorError, shortened
 from mmd_flows.cli.calibrate import calibrate
 from mmd_flows.cli.compare import compare
 from mmd_flows.cli.demo import demo
+from mmd_flows.cli.explain import explain
 from mmd_flows.cli.init import init
 from mmd_flows.cli.notify import notify
 from mmd_flows.cli.query import query
@@ -24,7 +25,21 @@ from mmd_flows.cli.status import status
 from mmd_flows.cli.terminal import log, say
 from mmd_flows.cli.validate import validate
 
-COMMANDS = (demo, init, validate, run, compare, serve, notify, status, query, report, replay, calibrate)
+COMMANDS = (
+    demo,
+    init,
+    validate,
+    run,
+    compare,
+    serve,
+    notify,
+    status,
+    query,
+    explain,
+    report,
+    replay,
+    calibrate,
+)
 
 # An error may quote a name or a value of any length.
 _LONGEST_ERROR = 1500

@@ -2,11 +2,9 @@
 
 import csv
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import date, time
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
@@ -14,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+from mmd_flows.cli.cells import cell_text, json_value
 from mmd_flows.cli.terminal import ConfigPath, log, print_table, printable
 
 TABLE_ROWS = 1000
@@ -56,7 +55,7 @@ def _print_table(columns: list[str], rows: Records) -> None:
         for place, name in enumerate(columns)
         if any(type(row[place]) in (int, float, Decimal) for row in shown)
     ]
-    print_table(columns, [[_text(cell) for cell in row] for row in shown[:TABLE_ROWS]], right=numeric)
+    print_table(columns, [[cell_text(cell) for cell in row] for row in shown[:TABLE_ROWS]], right=numeric)
     if len(shown) > TABLE_ROWS:
         log(f"Only the first {TABLE_ROWS:,} rows are shown. --format csv or json prints them all.")
 
@@ -66,7 +65,7 @@ def _print_csv(columns: list[str], rows: Records) -> None:
     on_terminal = sys.stdout.isatty()
     writer.writerow(_defused(name) for name in columns)
     for row in rows:
-        cells = [_defused(_text(cell)) for cell in row]
+        cells = [_defused(cell_text(cell)) for cell in row]
         writer.writerow(map(printable, cells) if on_terminal else cells)
 
 
@@ -81,7 +80,7 @@ def _print_json(columns: list[str], rows: Records) -> None:
         keys.append(key)
     sys.stdout.write("[")
     for number, row in enumerate(rows):
-        record = json.dumps(dict(zip(keys, map(_plain, row), strict=True)))
+        record = json.dumps(dict(zip(keys, map(json_value, row), strict=True)))
         sys.stdout.write(f"{',' if number else ''}\n{record}")
     sys.stdout.write("\n]\n")
 
@@ -89,22 +88,3 @@ def _print_json(columns: list[str], rows: Records) -> None:
 def _defused(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
     return f"'{text}" if _FORMULA_START.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool | list | tuple | dict):
-        return json.dumps(_plain(value), ensure_ascii=False)
-    return "" if value is None else str(value)
-
-
-def _plain(value: Any) -> Any:
-    """The value in JSON's types, which have no NaN or infinity."""
-    if isinstance(value, float | Decimal):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, date | time):
-        return value.isoformat()
-    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,20 +1,13 @@
 """`mmd-monitor replay`"""
 
-from typing import Annotated
-
 import typer
 
-from mmd_flows.cli.terminal import ConfigPath, say
+from mmd_flows.cli.terminal import CheckId, ConfigPath, say
 
 _DIFFERENCES_SHOWN = 8
 
 
-def replay(
-    config: ConfigPath,
-    check_id: Annotated[
-        str, typer.Argument(metavar="CHECK_ID", help="A check's id, or its first characters.")
-    ],
-) -> None:
+def replay(config: ConfigPath, check_id: CheckId) -> None:
     """Recompute a stored check and say whether it matches. Exits 1 if it does not.
 
     Example: mmd-monitor replay monitor.toml 3f9c2a71d04b86e5

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The TOML config file.")]
+CheckId = Annotated[str, typer.Argument(metavar="CHECK_ID", help="A check's id, or its first characters.")]
 MonitorOption = Annotated[
     list[str] | None,
     typer.Option("--monitor", metavar="NAME", help='Only this monitor. Repeats, and takes globs: "eu_*".'),

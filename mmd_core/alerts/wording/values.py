@@ -44,6 +44,14 @@ def number(value: float, beside: Iterable[float] = (), origin: int = 0, *, side:
         last = min([exact.adjusted() - _DIGITS + 1, *(math.floor(math.log10(gap)) - 2 for gap in gaps)])
         digits = exact.adjusted() - (min(last, 0) if abs(value) < 1e15 else last) + 1
         exact = Context(digits, (ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_CEILING)[side + 1]).create_decimal(exact)
+    return _spelt(exact)
+
+
+def exactly(value: float, origin: int = 0) -> str:
+    return _spelt(Decimal(repr(value)) + origin)
+
+
+def _spelt(exact: Decimal) -> str:
     exact = exact.normalize() + 0
     if not -6 < exact.adjusted() < 20:
         return f"{exact.normalize():e}"

@@ -1,23 +1,22 @@
 """Recomputing a stored check from its source, under the settings and history that it was made with."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from mmd_core.alerts.results import FAILED
-from mmd_core.batches.plan import open_plan
 from mmd_core.checks.decisions import load_decisions
 from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config
-from mmd_core.config.settings import METHOD_VERSION, RELEASE_OF_METHOD, with_settings
-from mmd_core.errors import ConfigError, DataError, MonitorError
-from mmd_core.sources.time.windows import from_micros
+from mmd_core.config.settings import METHOD_VERSION, RELEASE_OF_METHOD
+from mmd_core.errors import DataError, MonitorError
 from mmd_core.steps import run_directly
 from mmd_warehouse.reading.history import read_history
-from mmd_warehouse.recording.checks import Records, Row
+from mmd_warehouse.reading.stored import fetch, find_check, reopen, source_changes
+from mmd_warehouse.recording.checks import Records
 
 # Each table's key, and the columns that must come out the same.
 _COMPARED = {
@@ -26,14 +25,6 @@ _COMPARED = {
     "permutation_tests": (("segment",), ("status", "p_value", "p_adjusted")),
     "feature_history": (("segment", "feature"), ("p_value", "p_adjusted", "alert")),
 }
-
-_STORED = """
-SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status,
-    method_version, reference_fingerprint, current_fingerprint, settings, encoding_id, decisions,
-    epoch_us(recorded_at) AS recorded_at
-FROM check_history JOIN settings USING (settings_id)
-WHERE starts_with(check_id, ?)
-"""
 
 
 @dataclass(frozen=True)
@@ -48,17 +39,7 @@ class Replay:
 
 
 def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) -> Replay:
-    found = _fetch(connection, _STORED, check_id.strip().lower()) if check_id.strip() else []
-    if len(found) != 1:
-        problem = f"{len(found)} checks begin with" if found else "There is no check"
-        raise ConfigError(
-            f'{problem} {check_id!r}. See `query CONFIG "SELECT check_id, window_date FROM checks"`.'
-        )
-    (stored,) = found
-    if stored["status"] == FAILED:
-        raise ConfigError(
-            f"Check {check_id} is a failed attempt, which has no numbers to replay. Run its window again."
-        )
+    stored = find_check(connection, check_id, "replay")
     if (version := stored["method_version"]) != METHOD_VERSION:
         release = RELEASE_OF_METHOD.get(version, "a later release")
         raise MonitorError(
@@ -66,9 +47,7 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
             f"mmd-monitor {release} can replay it, on a copy of the warehouse from before the upgrade. "
             "To check its window with this release, run it with --force."
         )
-    (configured,) = config.select(stored["monitor"])
-    plan = open_plan(with_settings(configured, stored["settings"]), config.limits)
-    window = replace(plan.calendar.at(from_micros(stored["start"])), label=stored["window_label"])
+    plan, window = reopen(stored, config)
     then = window.end if stored["window_closed"] else window.start
     history = read_history(connection, plan.monitor, stored["recorded_at"])
     decisions = load_decisions(stored["decisions"])
@@ -76,11 +55,7 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
     assert isinstance(check, Check), "a forced window is always checked"
     if check.verdict.status == FAILED:
         raise DataError(f"Cannot replay the check: {check.verdict.message}")
-    changes = [
-        f"The source has changed since: the {side} no longer holds the same rows."
-        for side, name in (("window", "current_fingerprint"), ("reference", "reference_fingerprint"))
-        if getattr(check.inputs, name) != stored[name]
-    ]
+    changes = source_changes(stored, check.inputs)
     if not changes and (fit := check.verdict.fit) and fit.encoding_id != stored["encoding_id"]:
         changes.append("The source has changed since: the kernel is no longer fitted on the same rows.")
     records = Records(plan.monitor, "replay")
@@ -90,7 +65,7 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
         sql = f"SELECT {', '.join((*key, *columns))} FROM {table} WHERE check_id = ?"
         before, now = (
             {tuple(row.get(name) for name in key): row for row in rows}
-            for rows in (_fetch(connection, sql, stored["check_id"]), recomputed.get(table, []))
+            for rows in (fetch(connection, sql, stored["check_id"]), recomputed.get(table, []))
         )
         for place in before | now:
             for column in columns:
@@ -101,12 +76,6 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
                         f"{' '.join(filter(None, (table, *place, column)))}: stored {old}, now {new}"
                     )
     return Replay(plan.monitor.name, window.label, compared, changes, differences)
-
-
-def _fetch(connection: DuckDBPyConnection, sql: str, parameter: str) -> list[Row]:
-    result = connection.execute(sql, [parameter])
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def _agree(old: Any, new: Any) -> bool:

@@ -1,0 +1,104 @@
+"""`mmd-monitor explain`"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mmd_flows.cli.cells import cell_text, json_value
+from mmd_flows.cli.terminal import CheckId, ConfigPath, JsonOption, log, print_table, printable, say
+
+if TYPE_CHECKING:
+    from mmd_warehouse.reading.explaining import ExplainedCheck
+
+_LONGEST_CELL = 60
+
+
+def explain(
+    config: ConfigPath,
+    check_id: CheckId,
+    rows: Annotated[int, typer.Option(min=0, max=10_000, help="How many example rows to show.")] = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Say where a check's change lies, whether a change of mix explains it, and show rows.
+
+    The rows are read from the source now; the warehouse holds none.
+
+    Example: mmd-monitor explain monitor.toml 3f9c2a71d04b86e5 --rows 5
+    """
+    from mmd_core.config.file import load_config
+    from mmd_warehouse.reading.explaining import explain_check
+
+    found = explain_check(load_config(config), check_id, rows)
+    for warning in found.warnings:
+        log(warning)
+    if as_json:
+        print(json.dumps(json_value(_document(found)), indent=2))
+    else:
+        _print(found)
+
+
+def _document(found: "ExplainedCheck") -> dict[str, Any]:
+    answer, narrator, explanation = found.answer, found.answer.narrator, found.answer.explanation
+    slices = [
+        {
+            "where": narrator.where_json(own.conditions),
+            "features": own.features,
+            "filter": sql,
+            "symptom": narrator.symptom(own.symptom),
+            "n_rows": own.current.rows,
+            "share_current": own.current.share,
+            "share_reference": own.reference.share if own.reference.rows else None,
+            "share_elsewhere": own.elsewhere.share,
+            "p_value": own.p_value,
+            "sentence": narrator.slice(own),
+        }
+        for own, sql in zip(explanation.slices, answer.filters, strict=True)
+    ]
+    mix = [
+        {
+            "column": own.column,
+            "explained": own.explained,
+            "mmd2": own.mmd2,
+            "mmd2_reweighted": own.mmd2_reweighted,
+            "sentence": narrator.mix(own),
+        }
+        for own in explanation.mix
+    ]
+    return {
+        "check_id": found.check_id,
+        "monitor": found.monitor,
+        "window": found.window,
+        "message": found.message,
+        "source_changed": found.source_changed,
+        "warnings": found.warnings,
+        "rows_current": narrator.rows,
+        "rows_examined": narrator.examined,
+        "slices": slices,
+        "mix": mix,
+        "everywhere": explanation.everywhere,
+        "rows": answer.rows,
+    }
+
+
+def _print(found: "ExplainedCheck") -> None:
+    answer, narrator, explanation = found.answer, found.answer.narrator, found.answer.explanation
+    say(printable(f"{found.monitor} {found.window}: {found.message}"))
+    say()
+    for own, sql in zip(explanation.slices, answer.filters, strict=True):
+        say(printable(narrator.slice(own)))
+        if sql:
+            say(f"  WHERE {printable(sql)}")
+    if explanation.slices and not answer.timed:
+        say("  Add a test of the time yourself: the source spells it in a way that SQL does not read.")
+    for line in [*map(narrator.mix, explanation.mix), *narrator.remainder(explanation)]:
+        say(printable(line))
+    if answer.rows:
+        header = list(dict.fromkeys(name for row in answer.rows for name in row))
+        say("\nRows that show it:" if explanation.is_of_a_change else "\nThe least typical rows:")
+        print_table(header, [[_cell(row.get(name)) for name in header] for row in answer.rows])
+
+
+def _cell(value: object) -> str:
+    text = "null" if value is None else cell_text(value)
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"

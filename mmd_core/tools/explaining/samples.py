@@ -1,0 +1,81 @@
+"""Whole rows of one side, read a chunk at a time and thinned to a uniform sample."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mmd_core.batches.batch import Batch, Reading, concatenate, to_batch
+from mmd_core.batches.columns import Feature, type_family
+from mmd_core.batches.selections import Selection, place_in, spans_of
+from mmd_core.batches.survey import is_named_like_id
+from mmd_core.sources.reading import TIME, read_part
+from mmd_core.stats.arrays import spread_out
+
+_MOST_ROWS, _MOST_BYTES = 50_000, 32_000_000
+# Of a larger reference only some windows are read, though always enough to show how windows differ.
+_REFERENCE_ROWS, _LEAST_WINDOWS = 3_000_000, 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`frames` keep their parts' own types."""
+
+    selection: Selection
+    frames: tuple[pl.DataFrame, ...]
+
+    def batch(self, reading: Reading) -> Batch:
+        stretches, batches = self.selection.stretches, []
+        periods = np.array([own.period for own in stretches])
+        for frame in self.frames:
+            times = frame[TIME].to_numpy() if TIME in frame.columns else np.zeros(frame.height, np.int64)
+            batches.append(to_batch(frame, reading, times, periods[place_in(stretches, times)]))
+        return concatenate(batches)
+
+    def row(self, index: int) -> dict[str, Any]:
+        for frame in self.frames:
+            if index < frame.height:
+                return {name: value for name, value in frame.row(index, named=True).items() if name != TIME}
+            index -= frame.height
+        raise IndexError(index)
+
+
+def read_sample(selection: Selection, rows: int, seed: int) -> Sample:
+    """`rows` is how many the selection has. Each is kept with the same chance."""
+    random, share = np.random.default_rng(seed), None
+    by_types: dict[str, list[pl.DataFrame]] = {}
+    for part in selection.parts:
+        for frame in read_part(part, list(part.schema), spans_of(selection.stretches)):
+            share = (
+                share or min(_MOST_ROWS, _MOST_BYTES * frame.height / max(frame.estimated_size(), 1)) / rows
+            )
+            # Gathered, since a slice would keep its whole chunk in memory.
+            kept = frame[np.flatnonzero(random.random(frame.height) < share)]
+            by_types.setdefault(repr(frame.schema), []).append(kept)
+    return Sample(selection, tuple(pl.concat(frames, rechunk=True) for frames in by_types.values()))
+
+
+def read_reference_sample(selection: Selection, rows: Mapping[int, int], seed: int) -> Sample:
+    """`rows` goes by period."""
+    filled = [own for own in selection.stretches if rows.get(own.period)]
+    step = spread_out(sum(rows.values()), _REFERENCE_ROWS).step
+    chosen = filled[:: max(1, min(step, len(filled) // _LEAST_WINDOWS))]
+    return read_sample(selection.only(chosen), sum(rows[own.period] for own in chosen), seed)
+
+
+def with_other_columns(
+    reading: Reading, samples: Sequence[Sample], categorical: Collection[str], left_out: Collection[str]
+) -> Reading:
+    """Columns that are no features, such as excluded ones and ids that repeat, can mark a slice too."""
+    before, now = (max(own.frames, key=len) for own in samples)
+    taken, others = {TIME, *left_out, *(own.name for own in reading.features)}, []
+    for name in (name for name in now.columns if name in before.columns and name not in taken):
+        family = type_family((values := now[name]).dtype)
+        is_code = name in categorical or name in reading.groupings or is_named_like_id(name)
+        if family == "number" and not is_code:
+            others.append(Feature(name, "number", family))
+        elif family in ("number", "text", "boolean") and values.n_unique() <= len(values) / 2:
+            others.append(Feature(name, "category", "any"))
+    return replace(reading, features=(*reading.features, *others))

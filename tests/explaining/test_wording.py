@@ -1,0 +1,99 @@
+"""How one feature's change is told, and how shares, numbers and users' text are printed."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmd_core import compare
+from mmd_core.alerts.wording.values import number, numbers, percents, quoted, shortened
+
+RANDOM = np.random.default_rng(0)
+LONG = "x" * 90
+
+
+def change(before, now):
+    return compare({"x": before}, {"x": now}, permutations=99).features["change"][0]
+
+
+def test_a_constant_that_changes_shows_both_values():
+    assert change([5] * 100, [7] * 100) == "constant 5 → 7"
+
+
+def test_large_numbers_that_differ_a_little_print_differently():
+    before = 1_250_000 + np.arange(-100, 101) / 10
+    assert change(before, before + 30).startswith(
+        "median 1,250,000 → 1,250,030, values ≥ 1,250,030 (0% → 50%"
+    )
+
+
+def test_whole_numbers_past_a_floats_digits_are_shown_in_full():
+    before = 2**62 + RANDOM.integers(20, size=201)
+    assert change(before, before + 50).startswith(
+        f"median {np.sort(before)[100]:,} → {np.sort(before)[100] + 50:,}"
+    )
+
+
+def test_a_change_in_the_length_of_vectors_is_a_sentence():
+    vectors = RANDOM.normal(size=(201, 8))
+    lengths = np.linalg.norm(vectors, axis=1)
+    median = f"median {np.median(lengths):.4g} → {10 * np.median(lengths):.4g}"
+    assert change(vectors, 10 * vectors).startswith(f"the vectors' lengths changed: {median}, lengths ≥ ")
+
+
+def test_a_rare_category_that_becomes_common_is_named_with_its_own_share():
+    before = [f"c{own % 150}" for own in range(1000)] + ["seldom"]
+    found = compare({"x": before}, {"x": before[:690] + ["seldom"] * 310}, categorical=["x"], permutations=99)
+    assert found.features["change"][0].startswith("'seldom' 0.1% → 31%, ")
+
+
+def test_long_categories_show_where_they_differ():
+    told = change([LONG + "old", "b"] * 50, [LONG + "new", "b"] * 50)
+    assert told == f"new category '{'x' * 35}…{'x' * 10}new' (50% of rows)"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("", "'' (empty)"),
+        ("a ", "'a ' (trailing space)"),
+        ("山田\u3000太郎", "'山田\u3000太郎' (ideographic space)"),
+        ("10\xa0kg", "'10\xa0kg' (no-break space)"),
+        ("C:\\x", "'C:\\x'"),
+        ("O'Hare", "'O'Hare'"),
+        ("محمد", "'\u2068محمد\u2069'"),
+        ("a\nb\u202e", "'a⟨U+000A⟩b⟨U+202E⟩'"),
+    ],
+)
+def test_a_category_is_shown_as_typed(text, shown):
+    assert change(["p", "q"] * 40, ["p", text] * 40) == f"new category {shown} (50% of rows)"
+
+
+FLOATS = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(FLOATS, FLOATS)
+def test_numbers_keep_their_order_and_bounds_their_side(first, second):
+    shown = [float(own.replace(",", "")) for own in numbers(first, second).split(" → ")]
+    assert (shown[0] < shown[1], shown[0] == shown[1]) == (first < second, first == second)
+    low, high = (float(number(first, side=side).replace(",", "")) for side in (-1, 1))
+    assert low <= first <= high
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.sets(st.text("xy", min_size=60).map(lambda tail: LONG + tail), min_size=2, max_size=5))
+def test_long_names_stay_apart(names):
+    assert (
+        len({shortened(name, names) for name in names})
+        == len({quoted(name, names) for name in names})
+        == len(names)
+    )
+
+
+def test_shares_that_differ_print_differently():
+    assert [percents(0.021, 0.024), percents(0, 1e-7), percents(0.5, 0.5)] == [
+        "2.1% → 2.4%",
+        "0% → 0.00001%",
+        "50% → 50%",
+    ]

@@ -1,0 +1,78 @@
+"""Explaining a stored check from its source, under the settings and decisions that it was made with."""
+
+from dataclasses import dataclass
+
+from mmd_core.caching.cache import Cache
+from mmd_core.checks.decisions import load_decisions
+from mmd_core.checks.history import Inputs
+from mmd_core.checks.measuring import open_sides
+from mmd_core.checks.pipeline import with_fingerprints
+from mmd_core.checks.strands import strands_of
+from mmd_core.config.monitors import Config
+from mmd_core.config.settings import METHOD_VERSION
+from mmd_core.sources.time.windows import to_micros
+from mmd_core.steps import run_directly
+from mmd_core.tools.explaining.inquiry import Answer, inquire
+from mmd_warehouse.reading.history import read_history
+from mmd_warehouse.reading.stored import fetch, find_check, reopen, source_changes
+from mmd_warehouse.store import Warehouse
+
+# Checks from before causes were stored have only the second.
+_ALERTED = """
+SELECT feature FROM causes WHERE check_id = $1 AND feature IS NOT NULL
+UNION SELECT feature FROM feature_history WHERE check_id = $1 AND alert
+"""
+_UNSURE = (
+    "An earlier release made this check and fingerprinted its rows in another way. The source has as many "
+    "rows as then, but they may have changed."
+)
+
+
+@dataclass(frozen=True)
+class ExplainedCheck:
+    """`message` is the stored one. The `answer` is about the rows that the source holds now."""
+
+    check_id: str
+    monitor: str
+    window: str
+    message: str
+    source_changed: bool
+    warnings: list[str]
+    answer: Answer
+
+
+def explain_check(config: Config, check_id: str, n_rows: int) -> ExplainedCheck:
+    warehouse = Warehouse(config.warehouse)
+    with warehouse.snapshot() as connection:
+        stored = find_check(connection, check_id, "explain")
+        plan, window = reopen(stored, config, Cache(warehouse.state_folder / "cache"))
+        history = read_history(connection, plan.monitor, stored["recorded_at"])
+        alerted = {row["feature"] for row in fetch(connection, _ALERTED, stored["check_id"])}
+    past = {to_micros(own.start): own for own in history.values()}
+    strands = strands_of(plan, window, load_decisions(stored["decisions"]), past)
+    sides = [open_sides(own, window, run_directly) for own in strands]
+    inputs = with_fingerprints(Inputs(None, None, "", METHOD_VERSION, stored["window_closed"]), sides)
+    changes = source_changes(stored, inputs)
+    same_rows = all(
+        getattr(inputs, own) == stored[own] for own in ("current_fingerprint", "reference_fingerprint")
+    )
+    warnings = [f"{own} What follows is about the rows that it holds now." for own in changes[:1]] + changes[
+        1:
+    ]
+    # A feature that was accepted has a reference of its own, so the strand that alerted is explained.
+    chosen = min(
+        sides,
+        key=lambda own: (
+            own.strand.muted,
+            alerted.isdisjoint(f.name for f in own.selection.reading.features),
+        ),
+    )
+    return ExplainedCheck(
+        stored["check_id"],
+        plan.monitor.name,
+        window.label,
+        stored["message"],
+        bool(changes),
+        warnings or ([] if same_rows else [_UNSURE]),
+        inquire(chosen, alerted, n_rows),
+    )
