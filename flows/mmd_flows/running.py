@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -26,8 +27,9 @@ from mmd_core.reference.loading import select_reference
 from mmd_core.sources.time.windows import Window
 from mmd_core.stats.threads import use_threads
 from mmd_core.steps import Step, StepRunner, as_monitor_error, run_directly, run_one
-from mmd_flows.notifying.notifications import Emit, announce
+from mmd_flows.notifying.notifications import Emit, announce, tell
 from mmd_flows.requests import Request
+from mmd_warehouse.reading.decisions import decisions_in_force
 from mmd_warehouse.reading.history import WindowResult, read_history, standing_results
 from mmd_warehouse.recording.checks import Records
 from mmd_warehouse.store import Warehouse
@@ -49,6 +51,8 @@ class RunSummary:
     results: list[WindowResult] = field(default_factory=list)
     errors: dict[str, MonitorError] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    # The monitors with an alert that is new or still open.
+    pressing: list[str] = field(default_factory=list)
 
     @property
     def alerts(self) -> list[WindowResult]:
@@ -81,7 +85,7 @@ def run_checks(
         else []
         for monitor in monitors
     }
-    with warehouse.locked(names):
+    with warehouse.locked(names, _log):
         run = _Run(config, request, runner, warehouse, now or datetime.now(UTC))
         summary = run.summary
         with warehouse.snapshot() as earlier:
@@ -101,9 +105,15 @@ def run_checks(
         warehouse.commit({"run_ends": [end]})
         # Published first, so that whoever is told can look the check up, however slow a delivery is.
         warehouse.publish()
-        summary.notices += announce(warehouse, monitors, emit)
+        announced = announce(warehouse, monitors, config.file)
+    summary.pressing = announced.pressing
+    summary.notices += tell(warehouse, announced, emit, _log)
     warehouse.publish()
     return summary
+
+
+def _log(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 class _Run:
@@ -164,7 +174,10 @@ class _Run:
             replace(own, label=history[own.label].label) if own.label in history else own for own in windows
         ]
         history = {own.label: own for own in history.values()}
-        checks = check_windows(plan, windows, self._runner, self._now, history, force=self._request.force)
+        decisions = decisions_in_force(earlier, monitor.name)
+        checks = check_windows(
+            plan, windows, self._runner, self._now, history, decisions, force=self._request.force
+        )
         records, committed_at = Records(monitor, self.summary.run_id), time.monotonic()
         results: dict[str, WindowResult] = {}
         self._progress(monitor.name, 0, len(windows))

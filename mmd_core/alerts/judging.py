@@ -82,7 +82,7 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
     if any(own.alert for own in segments):
         sentences.append(describe_drift(segments, status, {name for name, _ in now.faults}))
     message = " ".join(filter(None, sentences)) or whole.reason or describe_drift(segments, status, set())
-    if found.excuse and not all(own.broken for own in causes):
+    if excused := bool(found.excuse) and not all(own.broken for own in causes):
         causes = [own for own in causes if own.broken]
         message = " ".join(own.sentence for own in causes) or f"No alert, as {found.excuse}: {message}"
     if found.muted and causes:
@@ -93,6 +93,7 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
         message=message,
         warnings=_warnings(found, fit, whole),
         notes=(*(fit.advice if fit else ()), *new_columns(now), *_standing_note(monitor, found, whole)),
+        excused=excused,
         p_value=p_value,
         usual_rows=volume.usual if volume else None,
         fit=fit,

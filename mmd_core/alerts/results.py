@@ -99,6 +99,8 @@ class Verdict:
     fit: Fit | None = None
     segments: tuple[SegmentResult, ...] = ()
     profiles: tuple[Profile, ...] = ()
+    # Whether a cause was let pass, so that the window says nothing of a recovery.
+    excused: bool = False
 
     @property
     def alert_reasons(self) -> list[str]:

@@ -116,6 +116,7 @@ def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:
         status=first.status if p_value is None else DRIFT if p_value <= alpha else NO_DRIFT_DETECTED,
         causes=tuple(cause for found in causes for cause in found),
         message=" ".join(sentences) or first.message,
+        excused=any(own.excused for own in verdicts),
         p_value=p_value,
         segments=tuple(map(segment, first.segments)),
         profiles=tuple(profile for own in verdicts for profile in own.profiles),

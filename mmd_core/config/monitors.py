@@ -144,6 +144,8 @@ class AlertSettings(Section):
     sensitivity: float = Field(default=1.0, gt=0)
     min_effect: float = Field(default=0.005, ge=0)
     notify: Names = ()
+    remind: Annotated[timedelta, BeforeValidator(parse_duration)] | None = None
+    report_url: str | None = Field(default=None, pattern=r"^(https?|file)://\S+$", max_length=500)
 
     @field_validator("sensitivity", mode="before")
     @classmethod

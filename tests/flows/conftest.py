@@ -12,6 +12,7 @@ from prefect.settings import temporary_settings
 
 from mmd_flows.serving.prefect_api import PatientTransport
 from served import free_port, wait_for
+from webhooks import listening
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +56,10 @@ def on_team_server(team_server):
         yield
         APILogWorker.drain_all()
         EventsWorker.drain_all()
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    with listening() as server:
+        monkeypatch.setenv("HOOK", server.url)
+        yield server

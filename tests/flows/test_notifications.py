@@ -1,8 +1,5 @@
-import json
 import logging
-import threading
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,33 +8,10 @@ import polars as pl
 import pytest
 
 from mmd_core.config.monitors import Monitor
-from mmd_flows.notifying.notifications import ATTEMPTS_IN_ORDER, announce
+from mmd_flows.notifying.notifications import announce, tell
+from mmd_flows.notifying.outbox import ATTEMPTS_IN_ORDER
 from mmd_warehouse.store import Warehouse
-
-SECRET = "s3cr3t-token"
-
-
-class Webhook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        refused = self.server.refuses(message)
-        if not refused:
-            self.server.messages.append(message)
-        self.send_response(503 if refused else 200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def webhook(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
-        server.messages, server.refuses = [], lambda message: False
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("HOOK", f"json://127.0.0.1:{server.server_port}/{SECRET}")
-        yield server
-        server.shutdown()
+from webhooks import SECRET
 
 
 class Runs:
@@ -75,9 +49,13 @@ class Runs:
         """The titles that reached the webhook, shortened as in "alert 2"."""
         self.record(*arguments, **options)
         before = len(self.webhook.messages)
-        self.warnings = announce(self.warehouse, [self.monitor], lambda *event: self.events.append(event))
+        self.warnings = self.announce(lambda *event: self.events.append(event))
         titles = [message["title"] for message in self.webhook.messages[before:]]
         return [title.removeprefix("orders: ").replace("on 2024-03-", "") for title in titles]
+
+    def announce(self, emit):
+        self.announced = announce(self.warehouse, [self.monitor], Path("my config.toml"))
+        return tell(self.warehouse, self.announced, emit, print)
 
     def query(self, sql):
         with self.warehouse.snapshot() as connection:
@@ -153,11 +131,11 @@ def test_a_monitor_that_cannot_start_gives_one_message_and_one_on_recovery(run, 
 
 def test_failed_deliveries_are_recorded_and_retried_in_order_without_the_url(run, webhook, caplog):
     caplog.set_level(logging.DEBUG)
-    webhook.refuses = lambda message: True
+    webhook.answer = lambda request: 503
     assert run("!") == run(".", 2) == []
     [warning] = run.warnings
     assert "HOOK: the service answered HTTP 503" in warning
-    webhook.refuses = lambda message: False
+    webhook.answer = lambda request: 200
     assert run() == ["alert 01", "recovered 02"]
     assert run() == []
     attempts = run.query("SELECT delivered FROM deliveries ORDER BY attempted_at")
@@ -168,7 +146,7 @@ def test_failed_deliveries_are_recorded_and_retried_in_order_without_the_url(run
 
 
 def test_one_refused_message_does_not_silence_a_target_for_ever(run, webhook):
-    webhook.refuses = lambda message: "alert" in message["title"]
+    webhook.answer = lambda request: 503 if "alert" in request.body["title"] else 200
     sent = [run("!.")] + [run() for _ in range(ATTEMPTS_IN_ORDER + 1)]
     assert sent == [[]] * ATTEMPTS_IN_ORDER + [["recovered 02"], []]
     assert run.warnings == []
@@ -198,7 +176,7 @@ def test_a_failing_event_does_not_stop_the_message(run, webhook):
         raise ConnectionError
 
     run.record("!")
-    [warning] = announce(run.warehouse, [run.monitor], emit)
+    [warning] = run.announce(emit)
     assert "was not sent" in warning
     assert len(webhook.messages) == 1
 
@@ -216,10 +194,10 @@ def test_users_text_stays_text_where_a_service_takes_html(tmp_path, webhook, mon
 def test_the_documented_query_lists_undelivered_messages(run, webhook):
     page = (Path(__file__).parents[2] / "docs" / "notifications.md").read_text(encoding="utf-8")
     sql = page.split("```sql")[1].split("```")[0]
-    webhook.refuses = lambda message: True
+    webhook.answer = lambda request: 503
     run("!")
     assert run.query(sql) == [("orders: alert on 2024-03-01", "HOOK", 1, "the service answered HTTP 503")]
-    webhook.refuses = lambda message: False
+    webhook.answer = lambda request: 200
     run()
     assert run.query(sql) == []
 

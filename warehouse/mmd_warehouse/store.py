@@ -3,12 +3,13 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection
+from filelock import Timeout
 
 from mmd_core.errors import WarehouseError
 from mmd_warehouse import schema
@@ -21,6 +22,7 @@ from mmd_warehouse.storage.snapshots import open_snapshot
 __all__ = ["Rows", "Warehouse"]
 
 _CHECK_FOLDER = "Check that the disk has room and that the folder is writable."
+_WORK_UNDER = {"monitor": "checking", "outbox": "sending the messages of"}
 
 
 class Warehouse:
@@ -75,14 +77,21 @@ class Warehouse:
             yield connection
 
     @contextmanager
-    def locked(self, monitors: Iterable[str]) -> Iterator[None]:
-        """Wait until no other run works on these monitors, and keep others off them."""
+    def locked(
+        self, monitors: Iterable[str], log: Callable[[str], None] = lambda _: None, lock: str = "monitor"
+    ) -> Iterator[None]:
+        """Wait until no other run has this lock on these monitors, and keep others off it."""
         with ExitStack() as held:
             with self._failing_as("lock", _CHECK_FOLDER):
                 # One order for everyone rules out a deadlock.
                 for name in sorted(set(monitors)):
                     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
-                    held.enter_context(files.hold(self.state_folder / "locks" / f"monitor-{digest}"))
+                    lock_file = self.state_folder / "locks" / f"{lock}-{digest}"
+                    try:
+                        held.enter_context(files.hold(lock_file, wait=False))
+                    except Timeout:
+                        log(f"Waiting for another run, which is {_WORK_UNDER[lock]} {name!r}.")
+                        held.enter_context(files.hold(lock_file))
             yield
 
     def _refuse_emptied(self) -> None:

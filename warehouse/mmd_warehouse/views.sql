@@ -72,33 +72,142 @@ FROM aggregate_parts
 GROUP BY aggregate_id, monitor, scope, period_start, segment, feature, weighting, kernel_id, segment_column,
     window_label, window_size;
 
-CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows with no quiet one between them.
-WITH numbered AS (
+CREATE OR REPLACE VIEW decisions AS -- One row per acknowledge, mute, unmute or accept.
+SELECT
+    decision_history.*,
+    (
+        SELECT min(later.decided_at) FROM decision_history AS later
+        WHERE decision_history.kind = 'mute' AND later.kind = 'unmute' AND later.monitor = decision_history.monitor
+            AND later.decided_at > decision_history.decided_at
+            AND (later.feature IS NULL OR later.feature = decision_history.feature)
+            AND later.since <= decision_history.until AND later.until >= decision_history.since
+    ) AS lifted_at -- When an unmute lifted all or some days of this mute.
+FROM decision_history;
+
+-- A window stays in the incident that a run has tied it to, whatever later revisions say. One that is not tied
+-- yet joins the alerting windows next to it, or else starts an incident that is named after it.
+CREATE OR REPLACE VIEW incident_windows AS -- One row per window of an incident, those that no longer alert included.
+WITH tied AS (
+    SELECT monitor, window_label, min(incident_id) AS tied_id, arg_max(check_id, revision) AS tied_check,
+        arg_max(status, revision) AS tied_status
+    FROM incident_checks JOIN check_history USING (check_id) GROUP BY monitor, window_label
+), judged AS (
     SELECT
-        monitor, window_size, check_id, window_start, window_end, window_date, alert, alert_reasons, message,
+        monitor, window_size, window_label, window_start, window_end, window_date, check_id, alert, tied_id, tied_check,
         window_size = arg_max(window_size, recorded_at) OVER (PARTITION BY monitor) AS size_in_use,
-        count(*) FILTER (WHERE NOT alert) OVER in_order AS quiet_before,
-        lead(window_start) OVER in_order AS next_start
-    FROM checks
+        -- A window that is still open, excused or too thin to test cannot show that a drift is over.
+        window_closed AND NOT alert AND (tied_id IS NOT NULL OR excused IS NOT true) AND NOT (
+            status IN ('no_data', 'insufficient_data') AND coalesce(
+                last_value(CASE WHEN alert THEN status ELSE tied_status END IGNORE NULLS)
+                    OVER (PARTITION BY monitor, window_size ORDER BY window_start) IN ('drift', 'no_drift_detected'),
+                false
+            )
+        ) AS quiet
+    FROM checks LEFT JOIN tied USING (monitor, window_label)
+), numbered AS (
+    SELECT *,
+        count(*) FILTER (WHERE quiet) OVER in_order AS quiet_so_far,
+        lead(window_start) OVER in_order AS next_start,
+        lead(check_id) OVER in_order AS next_check
+    FROM judged WHERE alert OR quiet OR tied_id IS NOT NULL
     WINDOW in_order AS (PARTITION BY monitor, window_size ORDER BY window_start)
 )
 SELECT
-    arg_min(check_id, window_start) AS incident_id, -- check_id of the first alerting window.
+    coalesce(
+        last_value(tied_id IGNORE NULLS) OVER so_far,
+        first_value(tied_id IGNORE NULLS) OVER still_to_come,
+        left(md5(concat_ws(chr(31), monitor, first_value(window_label) OVER so_far)), 12)
+    ) AS incident_id,
+    monitor, window_size, window_label, window_start, window_end, window_date,
+    CASE WHEN alert THEN check_id ELSE tied_check END AS check_id, -- The window's latest alerting check.
+    CASE WHEN quiet THEN check_id ELSE next_check END
+        AS following_check_id, -- The quiet revision that replaced it, or else the next window's check.
+    coalesce(next_start, CASE WHEN quiet THEN window_start END)
+        AS following_start, -- Start of the next window that alerts or is quiet; with none, its own if it is quiet now.
+    size_in_use AS size_in_use -- Whether the monitor still has windows of this size.
+FROM numbered WHERE alert OR tied_id IS NOT NULL
+WINDOW
+    so_far AS (PARTITION BY monitor, window_size, quiet_so_far, quiet ORDER BY window_start),
+    still_to_come AS (
+        PARTITION BY monitor, window_size, quiet_so_far, quiet ORDER BY window_start
+        ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
+    );
+
+CREATE OR REPLACE VIEW alert_causes AS -- One row per cause that made a check alert, also for checks older than the table causes.
+SELECT check_id, reason, feature, segment, sentence FROM causes WHERE NOT muted
+UNION ALL
+SELECT check_id, reason, feature, NULL, message
+FROM (
+    SELECT check_id, message, unnest(alert_reasons) AS reason FROM check_history
+    WHERE alert AND check_id NOT IN (SELECT check_id FROM causes)
+) AS reasons
+LEFT JOIN (SELECT DISTINCT check_id, feature, 'unusual_drift' AS reason FROM feature_history WHERE alert) AS drifted
+    USING (check_id, reason);
+
+CREATE OR REPLACE VIEW incident_causes AS -- One row per incident, reason and feature.
+SELECT
+    incident_id, monitor, reason, feature,
+    min(window_date) AS first_date, -- window_date of the first window with this cause.
+    max(window_date) AS last_date, -- window_date of the last one so far.
+    count(DISTINCT window_label) AS n_windows, -- Windows with this cause.
+    first(sentence ORDER BY window_start, sentence = '', segment NULLS FIRST, sentence) AS sentence -- What was found in the first.
+FROM incident_windows JOIN alert_causes USING (check_id)
+GROUP BY incident_id, monitor, reason, feature;
+
+CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows. Later revisions neither remove nor rename it.
+WITH spans AS (
+    SELECT
+        incident_id, member.monitor, min(member.window_start) AS started_at, max(member.window_end) AS ended_at,
+        min(member.window_date) AS first_date, max(member.window_date) AS last_date, count(*) AS n_windows,
+        arg_min(member.window_label, member.window_start) AS first_label,
+        arg_max(member.window_label, member.window_start) AS last_label,
+        arg_min(check_id, member.window_start) AS first_check_id,
+        arg_max(check_id, member.window_start) AS last_check_id,
+        last(following_start ORDER BY member.window_start) AS recovered_at,
+        bool_and(size_in_use) AS size_in_use,
+        list_sort(list_distinct(flatten(list(alert_reasons)))) AS alert_reasons,
+        arg_min(message, member.window_start) AS message
+    FROM incident_windows AS member JOIN check_history USING (check_id)
+    GROUP BY incident_id, member.monitor
+), acknowledgements AS (
+    SELECT incident_id, arg_max(decided_by, decided_at) AS decided_by
+    FROM decision_history WHERE kind = 'acknowledge' GROUP BY incident_id
+)
+SELECT
+    incident_id,
     monitor,
-    min(window_start) AS started_at, -- Start of the first alerting window.
-    max(window_end) AS ended_at, -- End of the last alerting window so far.
-    min(window_date) AS first_date, -- window_date of the first alerting window.
-    max(window_date) AS last_date, -- window_date of the last alerting window so far.
-    count(*) AS n_windows, -- Alerting windows in the incident.
-    count(next_start) < count(*) AND bool_and(size_in_use)
+    started_at AS started_at, -- Start of the first alerting window.
+    ended_at AS ended_at, -- End of the last alerting window so far.
+    first_date AS first_date, -- window_date of the first alerting window.
+    last_date AS last_date, -- window_date of the last alerting window so far.
+    n_windows AS n_windows, -- Windows that have alerted in the incident.
+    recovered_at IS NULL AND size_in_use
         AS ongoing, -- Whether no quiet window, and no change of the window's size, has followed yet.
-    CASE WHEN count(next_start) = count(*) THEN max(next_start) END
-        AS recovered_at, -- Start of the first quiet window after it.
-    list_sort(list_distinct(flatten(list(alert_reasons)))) AS alert_reasons,
-    arg_min(message, window_start) AS message -- The first alerting window's message.
-FROM numbered
-WHERE alert
-GROUP BY monitor, window_size, quiet_before;
+    recovered_at AS recovered_at, -- Start of the first quiet window after it. Whether the data recovered is in outcome.
+    alert_reasons,
+    message AS message, -- The first alerting window's message.
+    CASE WHEN recovered_at IS NOT NULL THEN coalesce(outcome, 'recovered') WHEN NOT size_in_use THEN 'settings_changed' END
+        AS outcome, -- Null while ongoing. recovered, muted, accepted, settings_changed, reference_changed or method_changed.
+    first_label AS first_label, -- window_label of the first alerting window.
+    last_label AS last_label, -- window_label of the last alerting window so far.
+    first_check_id AS first_check_id, -- The first alerting window's check.
+    last_check_id AS last_check_id, -- The last alerting window's check.
+    decided_by IS NOT NULL AS acknowledged, -- Whether someone has acknowledged it.
+    decided_by AS acknowledged_by -- Who last did.
+FROM spans
+LEFT JOIN incident_ends USING (incident_id, last_check_id)
+LEFT JOIN acknowledgements USING (incident_id);
+
+-- A message is given up once a later one has reached its target.
+CREATE OR REPLACE VIEW undelivered AS -- One row per message and target that the next run will try.
+SELECT
+    monitor, notification_id, kind, title, target, sequence, recorded_at,
+    count(attempted_at) AS n_attempts, -- Attempts so far.
+    arg_max(error, attempted_at) AS error -- Why the last one failed.
+FROM (SELECT *, unnest(targets) AS target FROM notifications) AS addressed
+LEFT JOIN deliveries USING (notification_id, target)
+GROUP BY monitor, notification_id, kind, title, target, sequence, recorded_at
+QUALIFY sequence > coalesce(max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY monitor, target), 0);
 
 CREATE OR REPLACE VIEW performance AS -- One row per segment and metric of each row of checks, for monitors with a model.
 SELECT

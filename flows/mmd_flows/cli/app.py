@@ -12,6 +12,7 @@ import typer
 from mmd_core.errors import MonitorError, shortened
 from mmd_flows.cli.calibrate import calibrate
 from mmd_flows.cli.compare import compare
+from mmd_flows.cli.decide import accept, acknowledge, mute, unmute
 from mmd_flows.cli.demo import demo
 from mmd_flows.cli.explain import explain
 from mmd_flows.cli.init import init
@@ -25,7 +26,7 @@ from mmd_flows.cli.status import status
 from mmd_flows.cli.terminal import log, say
 from mmd_flows.cli.validate import validate
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
     init,
     validate,
@@ -36,6 +37,10 @@ COMMANDS = (
     status,
     query,
     explain,
+    acknowledge,
+    mute,
+    unmute,
+    accept,
     report,
     replay,
     calibrate,

@@ -31,7 +31,11 @@ def run(
     direct: Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Add a revision even if nothing changed.")] = False,
     fail_on_alert: Annotated[
-        bool, typer.Option("--fail-on-alert", help="Exit 3 if a window alerts.")
+        bool,
+        typer.Option(
+            "--fail-on-alert",
+            help="Exit 3 if a named day alerts; with no date, if an alert is new or still open.",
+        ),
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,7 +49,8 @@ def run(
         raise ConfigError("Give --date DAY, or both --from DAY and --through DAY, or none of them.")
     request = request_for(monitor, day or first, through, force=force)
     summary = run_and_print(config, request, direct=direct, as_json=as_json)
-    raise typer.Exit(summary.exit_code or (_ALERT_EXIT_CODE if fail_on_alert and summary.alerts else 0))
+    alerting = summary.alerts if day or first else summary.pressing
+    raise typer.Exit(summary.exit_code or (_ALERT_EXIT_CODE if fail_on_alert and alerting else 0))
 
 
 def run_and_print(path: Path, request: "Request", *, direct: bool, as_json: bool = False) -> "RunSummary":

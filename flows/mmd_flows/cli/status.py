@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from mmd_flows.cli.terminal import ConfigPath, JsonOption, print_table, say
+from mmd_core.errors import matching
+from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, say
 
 if TYPE_CHECKING:
     from mmd_warehouse.reading.status import MonitorStatus
@@ -17,6 +18,7 @@ _NUMBERS = ["mmd2", "p-value", "overdue", "failed"]
 
 def status(
     config: ConfigPath,
+    monitor: MonitorOption = None,
     as_json: JsonOption = False,
     output: Annotated[
         Literal["table", "json", "prometheus"], typer.Option("--format", help="How to print it.")
@@ -32,6 +34,8 @@ def status(
 
     settings, now = load_config(config), datetime.now(UTC)
     statuses = read_status(Warehouse(settings.warehouse), settings.monitors, now)
+    chosen = set(matching(monitor, [each.monitor for each in statuses]))
+    statuses = [each for each in statuses if each.monitor in chosen]
     if as_json or output == "json":
         say(json.dumps(list(map(_as_json, statuses)), indent=2, default=lambda day: day.isoformat()))
     elif output == "prometheus":

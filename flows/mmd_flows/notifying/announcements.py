@@ -3,110 +3,154 @@
 Nothing here depends on which run asks, so a run killed before it announced is made good by the next.
 """
 
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-# A run that adds more windows than this is a backfill, whose earlier incidents are history.
-LONGEST_CATCH_UP = 7
+from mmd_core.checks.history import METHOD_CHANGED
+from mmd_flows.notifying.incident_rules import Answer, Told, outcome_of
+from mmd_flows.notifying.wording import Message, Wording
+from mmd_warehouse.reading.incidents import Incident, RecordedCheck
 
-# The windows that were the monitor's newest when they were checked, cut down to those where `alert` turns.
-# A window still open may start an incident. It cannot end one, and it does not make earlier windows old.
-_TURNS = """
-WITH history AS (
-    SELECT check_id, window_label, window_start, window_closed, run_id,
-        min(recorded_at) OVER (PARTITION BY run_id) AS run_at,
-        min(revision) FILTER (WHERE window_closed) OVER (PARTITION BY window_label) = revision AS is_first
-    FROM check_history WHERE monitor = $monitor
-), placed AS (
-    SELECT check_id, is_first, run_at,
-        min(run_at) FILTER (WHERE window_closed) OVER (
-            ORDER BY epoch_us(window_start) RANGE BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
-        ) AS overtaken_at,
-        run_at = min(run_at) OVER ()
-            OR count(*) FILTER (WHERE is_first) OVER (PARTITION BY run_id) > $longest AS in_backfill
-    FROM history
-)
-SELECT check_id, window_label, window_date, epoch_us(window_start), alert, alert_reasons, message, in_backfill
-FROM checks JOIN placed USING (check_id)
-WHERE monitor = $monitor AND (window_closed OR alert)
-    AND (overtaken_at IS NULL OR (is_first AND overtaken_at >= run_at))
-    AND (epoch_us(window_start) > $told OR (epoch_us(window_start) = $told AND check_id <> $told_check))
-QUALIFY alert <> lag(alert, 1, $alerting) OVER (ORDER BY window_start, window_end)
-ORDER BY window_start, window_end
-"""
 _LAST_TOLD = """
-SELECT kind = 'started', check_id, epoch_us(window_start), window_label
-FROM notifications JOIN check_history USING (check_id, monitor)
-WHERE monitor = $monitor AND kind IN ('started', 'recovered') ORDER BY sequence DESC LIMIT 1
+SELECT kind NOT IN ('recovered', 'closed'), told.incident_id, window_end
+FROM notifications AS told JOIN check_history USING (check_id, monitor)
+WHERE monitor = ? ORDER BY sequence DESC LIMIT 1
 """
-_LATEST_RUN = """
-SELECT run_id, epoch_us(started_at), error
-FROM run_starts LEFT JOIN (SELECT run_id, error FROM run_errors WHERE monitor = $monitor) USING (run_id)
-WHERE list_contains(monitors, $monitor) ORDER BY started_at DESC LIMIT 1
+_ANSWERS = (
+    "SELECT kind, feature, decided_at FROM decision_history WHERE monitor = ? AND kind IN ('mute', 'accept')"
+)
+_CHANGES_OF_RUNS = """
+WITH latest AS (
+    SELECT monitor, arg_max(run_id, started_at) AS run_id, max(started_at) AS started_at
+    FROM (SELECT run_id, started_at, unnest(monitors) AS monitor FROM run_starts) GROUP BY monitor
+), told AS (
+    SELECT monitor, arg_max(kind, sequence) = 'blocked' AS blocked, arg_max(incident_start, sequence) AS since
+    FROM notifications WHERE kind IN ('blocked', 'unblocked') GROUP BY monitor
+)
+SELECT monitor, CASE WHEN blocked THEN since ELSE started_at END, run_id, error
+FROM latest LEFT JOIN run_errors USING (monitor, run_id) LEFT JOIN told USING (monitor)
+WHERE (error IS NOT NULL) <> coalesce(blocked, false)
 """
-_LAST_TOLD_OF_RUNS = """
-SELECT kind = 'blocked', epoch_us(incident_start) FROM notifications
-WHERE monitor = $monitor AND kind IN ('blocked', 'unblocked') ORDER BY sequence DESC LIMIT 1
-"""
 
 
-@dataclass(frozen=True)
-class Announcement:
-    kind: str
-    incident_start: datetime
-    title: str
-    body: str
-    check_id: str = ""
-    window_date: date | None = None
-    reasons: tuple[str, ...] = ()
+class _LastTold(NamedTuple):
+    is_open: bool
+    incident_id: str | None
+    window_end: datetime
 
 
-def due_announcements(connection: DuckDBPyConnection, monitor: str) -> list[Announcement]:
-    """What has not been told yet, oldest first."""
-    return _of_runs(connection, monitor) + _of_windows(connection, monitor)
+@dataclass
+class News:
+    """The messages, oldest first, and the rows that keep them from being due again."""
+
+    messages: list[Message] = field(default_factory=list)
+    incident_checks: list[dict[str, Any]] = field(default_factory=list)
+    incident_ends: list[dict[str, Any]] = field(default_factory=list)
+    # Whether an incident is open, or a window has begun to alert.
+    pressing: bool = False
 
 
-def _of_windows(connection: DuckDBPyConnection, monitor: str) -> list[Announcement]:
-    last = connection.execute(_LAST_TOLD, {"monitor": monitor}).fetchone()
-    alerting, told_check, began, first_label = last or (False, "", -(2**62), "")
-    parameters = {"told": began, "told_check": told_check, "alerting": alerting, "longest": LONGEST_CATCH_UP}
-    turns: list[Any] = connection.execute(_TURNS, {"monitor": monitor, **parameters}).fetchall()
-    latest_start = max((index for index, turn in enumerate(turns) if turn[4]), default=None)
-
-    due, passed_over, silent = [], 0, False
-    for index, (check_id, label, day, start, alert, reasons, message, in_backfill) in enumerate(turns):
-        if alert:
-            began, first_label, silent = start, label, in_backfill and index != latest_start
-            passed_over += silent
-            kind, title, body = "started", f"{monitor}: alert on {label}", message
-            if passed_over and not silent:
-                body += f"\nEarlier incidents found by this run: {passed_over}. See the incidents view."
-        else:
-            kind, title = "recovered", f"{monitor}: recovered on {label}"
-            body = f"The incident that began on {first_label} is over.\n{message}"
-        if not silent:
-            body += f"\nCheck {check_id}"
-            due.append(Announcement(kind, _instant(began), title, body, check_id, day, tuple(reasons)))
-    return due
+def changes_of_runs(connection: DuckDBPyConnection, wordings: dict[str, Wording]) -> dict[str, Message]:
+    """For each monitor that runs can no longer start on, or can again."""
+    return {
+        name: wordings[name].unblocked(since, run)
+        if error is None
+        else wordings[name].blocked(since, run, error)
+        for name, since, run, error in connection.execute(_CHANGES_OF_RUNS).fetchall()
+        if name in wordings
+    }
 
 
-def _of_runs(connection: DuckDBPyConnection, monitor: str) -> list[Announcement]:
-    run = connection.execute(_LATEST_RUN, {"monitor": monitor}).fetchone()
-    if run is None:
-        return []
-    run_id, started, error = run
-    blocked, since = connection.execute(_LAST_TOLD_OF_RUNS, {"monitor": monitor}).fetchone() or (False, 0)
-    if error is not None and not blocked:
-        title, body = f"{monitor}: cannot be checked", f"{error}\nRun {run_id}"
-        return [Announcement("blocked", _instant(started), title, body)]
-    if error is None and blocked:
-        body = f"Runs had failed since {_instant(since):%Y-%m-%d %H:%M} UTC.\nRun {run_id}"
-        return [Announcement("unblocked", _instant(since), f"{monitor}: can be checked again", body)]
-    return []
+def news_of(connection: DuckDBPyConnection, wording: Wording, incidents: Sequence[Incident]) -> News:
+    """`incidents` are the monitor's unsettled ones, oldest first."""
+    name, news = wording.monitor.name, News()
+    answers = [Answer(*row) for row in connection.execute(_ANSWERS, [name]).fetchall()]
+    last = next((_LastTold(*row) for row in connection.execute(_LAST_TOLD, [name]).fetchall()), None)
+    known = _told_as_open(incidents, last)
+    starting = [own for own in incidents if own is not known and any(map(_is_worth_telling, own.checks))]
+    history = [
+        own for own in starting[:-1] if all(check.in_backfill for check in own.checks if check.heard is None)
+    ]
+    passed_over = {own.incident_id for own in history}
+    note = f"Earlier incidents found by this run: {len(history)}. See the incidents view." if history else ""
+
+    for incident in sorted(incidents, key=lambda own: own is not known):
+        told, is_open, before = (
+            Told(incident, wording.monitor.window, answers),
+            incident is known,
+            len(news.messages),
+        )
+        tied = {check.label for check in incident.checks if check.heard is not None}
+        for check in [own for own in incident.checks if own.heard is None]:
+            if _is_worth_telling(check) and incident.incident_id not in passed_over:
+                if not is_open:
+                    remark = note if incident is starting[-1] else ""
+                    news.messages.append(wording.alert("started", incident, check, check.causes, remark))
+                elif causes := told.new_in(check):
+                    news.messages.append(wording.alert("new_cause", incident, check, causes, ""))
+                is_open = True
+            if heard := check.is_news or _is_upgrade(check):
+                told.add(check)
+            news.incident_checks.append(
+                {"incident_id": incident.incident_id, "check_id": check.check_id, "heard": heard}
+            )
+            news.pressing |= check.label not in tied
+        news.pressing |= incident.ongoing
+        newest = incident.checks[-1]
+        if not incident.ongoing:
+            _end(incident, outcome_of(incident, answers), is_open, wording, news)
+        elif last and is_open and len(news.messages) == before and _reminder_is_due(incident, last, wording):
+            news.messages.append(wording.alert("reminder", incident, newest, newest.causes, ""))
+    return news
 
 
-def _instant(microseconds: int) -> datetime:
-    return datetime.fromtimestamp(microseconds / 1e6, UTC)
+def _end(incident: Incident, outcome: str, is_open: bool, wording: Wording, news: News) -> None:
+    if incident.end_recorded:
+        return
+    news.incident_ends.append(
+        {
+            "incident_id": incident.incident_id,
+            "last_check_id": incident.checks[-1].check_id,
+            "quiet_check_id": incident.ended_by and incident.ended_by.check_id,
+            "outcome": outcome,
+        }
+    )
+    if is_open:
+        news.messages.append(wording.end(incident, outcome))
+
+
+def _told_as_open(incidents: Sequence[Incident], last: _LastTold | None) -> Incident | None:
+    """A message from before incidents had ids is about the incident that holds its window."""
+    if not (last and last.is_open):
+        return None
+    for incident in incidents:
+        tied = [check for check in incident.checks if check.heard is not None]
+        reaches = incident.started_at < last.window_end and any(
+            own.window_end >= last.window_end for own in tied
+        )
+        if last.incident_id == incident.incident_id or (last.incident_id is None and reaches):
+            return incident
+    return None
+
+
+def _is_upgrade(check: RecordedCheck) -> bool:
+    return METHOD_CHANGED in check.revised_for
+
+
+def _is_worth_telling(check: RecordedCheck) -> bool:
+    return check.heard is None and check.is_news and not _is_upgrade(check) and check.revised_for != "forced"
+
+
+def _reminder_is_due(incident: Incident, last: _LastTold, wording: Wording) -> bool:
+    """Measured between windows and not by the clock, so that it does not depend on how often runs come."""
+    newest, every = incident.checks[-1], wording.monitor.alert.remind
+    return bool(
+        every
+        and not incident.acknowledged
+        and _is_worth_telling(newest)
+        and newest.window_end - last.window_end >= every
+    )

@@ -1,62 +1,104 @@
-"""Sending one message through Apprise without letting its URL out."""
+"""Sending one message through Apprise, within a deadline and without letting its URL out."""
 
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack
 from logging.handlers import BufferingHandler
+from typing import Any
 
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise.plugins.custom_json import NotifyJSON
+
+from mmd_flows.notifying.fitting import fitted
+from mmd_flows.notifying.letters import Letter
+from mmd_flows.notifying.pagers import close_by_alias, closes_by_alias, is_pager, set_page_key
+
+# For the whole delivery. A socket's own timeout starts anew with every byte that arrives.
+DEADLINE_SECONDS = 20.0
+TIMED_OUT = "the service did not finish answering in time"
 # Each of these logs URLs, or parts of them, at some level.
 _TALKATIVE_LOGGERS = ("apprise", "urllib3", "requests_oauthlib", "oauthlib")
-# Apprise escapes markup for Slack and mail, but Discord and Mattermost act on these even in plain text.
-_MENTION = re.compile(r"(?<=<)@|@(?=(?:everyone|here|channel|all)\b)", re.IGNORECASE)
 
 
-def deliver(variable: str, title: str, body: str, *, good_news: bool) -> str | None:
-    """Send to the URL in the environment variable. Returns why that failed, or None if it was accepted."""
-    url = os.environ.get(variable, "").strip()
-    if not url:
+def deliver(letter: Letter) -> str | None:
+    """Send to the URL in the letter's environment variable. Returns why that failed, or None."""
+    variable = letter.target
+    if not os.environ.get(variable, "").strip():
         return f"the environment variable {variable} is not set; set it to an Apprise URL"
-    import apprise
+    errors: list[str | None] = []
 
-    # Without the image addresses, services would have readers fetch Apprise's logo from the web.
-    services = apprise.Apprise(
-        asset=apprise.AppriseAsset(app_id="mmd-monitor", app_url="", image_url_mask="", image_url_logo="")
-    )
-    with _withheld_logs() as records:
+    def send() -> None:
         try:
-            if not services.add(url):
-                return (
-                    f"{variable} does not hold an Apprise URL; "
-                    "a plain webhook is written json://HOST/PATH, or jsons:// for HTTPS"
-                )
-            accepted = services.notify(
-                title=_without_mentions(" ".join(title.split())),
-                body=_without_mentions(body),
-                body_format=apprise.NotifyFormat.TEXT,
-                notify_type=apprise.NotifyType.SUCCESS if good_news else apprise.NotifyType.WARNING,
-            )
+            errors.append(_send(letter, records))
         except Exception as error:  # Any of a hundred plugins may raise anything, with the URL in its text.
-            return f"Apprise failed with {type(error).__name__}; check the URL in {variable}"
-    if accepted:
+            errors.append(f"Apprise failed with {type(error).__name__}; check the URL in {variable}")
+
+    with ExitStack() as restore:
+        records = _withhold_logs(restore)
+        # Not Apprise's own timeout: it leaves a thread that keeps the process from ending.
+        sender = threading.Thread(target=send, daemon=True)
+        sender.start()
+        sender.join(DEADLINE_SECONDS)
+        if sender.is_alive():
+            # It may yet log its URL.
+            restore.pop_all()
+            return TIMED_OUT
+    return errors[0]
+
+
+def names_a_pager(variable: str) -> bool:
+    with ExitStack() as restore:
+        _withhold_logs(restore)
+        return any(map(is_pager, _services(variable)))
+
+
+def _services(variable: str) -> list[Any]:
+    # Without the image addresses, services would have readers fetch Apprise's logo from the web.
+    found = Apprise(
+        asset=AppriseAsset(app_id="mmd-monitor", app_url="", image_url_mask="", image_url_logo="")
+    )
+    return list(found) if found.add(os.environ.get(variable, "").strip()) else []
+
+
+def _send(letter: Letter, records: list[logging.LogRecord]) -> str | None:
+    services, accepted = _services(letter.target), []
+    if not services:
+        return (
+            f"{letter.target} does not hold an Apprise URL; "
+            "a plain webhook is written json://HOST/PATH, or jsons:// for HTTPS"
+        )
+    if letter.kind != "closed":
+        accepted += [_notify(service, letter) for service in services if not is_pager(service)]
+    for key in letter.details.get("page_keys") or [letter.notification_id]:
+        # Made anew, since a service keeps its key.
+        for service in filter(is_pager, _services(letter.target)):
+            set_page_key(service, key)
+            if not (letter.is_good_news and closes_by_alias(service)):
+                accepted.append(_notify(service, letter))
+            elif (answer := close_by_alias(service, fitted(service, letter)[1])) >= 300:
+                return f"the service answered HTTP {answer}"
+    if all(accepted):
         return None
     status = re.search(r"error=(\d{3})\b", " ".join(record.getMessage() for record in records))
     return f"the service answered HTTP {status[1]}" if status else "the service was not reached or refused it"
 
 
-def _without_mentions(text: str) -> str:
-    return _MENTION.sub("@\N{ZERO WIDTH SPACE}", text)
+def _notify(service: Any, letter: Letter) -> bool:
+    if isinstance(service, NotifyJSON):
+        service.payload_extras = letter.details | service.payload_extras
+    title, body = fitted(service, letter)
+    mood = NotifyType.SUCCESS if letter.is_good_news else NotifyType.WARNING
+    return bool(service.notify(title=title, body=body, body_format=NotifyFormat.TEXT, notify_type=mood))
 
 
-@contextmanager
-def _withheld_logs() -> Iterator[list[logging.LogRecord]]:
+def _withhold_logs(restore: ExitStack) -> list[logging.LogRecord]:
     kept = BufferingHandler(capacity=1000)
-    with ExitStack() as restore:
-        for logger in map(logging.getLogger, _TALKATIVE_LOGGERS):
-            restore.callback(setattr, logger, "handlers", logger.handlers)
-            restore.callback(setattr, logger, "propagate", logger.propagate)
-            restore.callback(logger.setLevel, logger.level)
-            logger.handlers, logger.propagate = [kept], False
-            logger.setLevel(logging.WARNING)
-        yield kept.buffer
+    for logger in map(logging.getLogger, _TALKATIVE_LOGGERS):
+        restore.callback(setattr, logger, "handlers", logger.handlers)
+        restore.callback(setattr, logger, "propagate", logger.propagate)
+        restore.callback(logger.setLevel, logger.level)
+        logger.handlers, logger.propagate = [kept], False
+        logger.setLevel(logging.WARNING)
+    return kept.buffer

@@ -1,133 +1,121 @@
-"""Recording what is to be told, then telling it until each target has accepted it."""
+"""Recording what is to be told, under the monitors' locks, and telling it once they are free."""
 
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from duckdb import DuckDBPyConnection
 
 from mmd_core.config.monitors import Monitor
-from mmd_flows.notifying.announcements import Announcement, due_announcements
-from mmd_flows.notifying.delivery import deliver
+from mmd_core.config.settings import content_id
+from mmd_flows.notifying.announcements import News, changes_of_runs, news_of
+from mmd_flows.notifying.outbox import send_undelivered
+from mmd_flows.notifying.wording import Message, Wording
 from mmd_flows.serving.events import NOTIFICATION_EVENTS, monitor_resource
+from mmd_warehouse.reading.incidents import unsettled_incidents
 from mmd_warehouse.store import Warehouse
 
 Emit = Callable[[str, dict[str, str], dict[str, Any]], None]
 
-# After this many failures a message no longer holds up later ones: the service may refuse it alone.
-ATTEMPTS_IN_ORDER = 5
-
-_UNDELIVERED = """
-WITH addressed AS (
-    SELECT notification_id, sequence, kind, title, body, unnest(targets) AS target
-    FROM notifications WHERE monitor = ?
-), tried AS (
-    SELECT notification_id, target, count(*) AS attempts, bool_or(delivered) AS delivered
-    FROM deliveries GROUP BY ALL
-)
-SELECT notification_id, target, kind, title, body, coalesce(attempts, 0)
-FROM addressed LEFT JOIN tried USING (notification_id, target)
-QUALIFY sequence > coalesce(max(sequence) FILTER (WHERE delivered) OVER (PARTITION BY target), 0)
-ORDER BY sequence
+_EARLIER = """
+SELECT sequence, incident_id, kind FROM notifications WHERE monitor = ? ORDER BY sequence
 """
 
 
-@dataclass(frozen=True)
-class _Letter:
-    notification_id: str
-    target: str
-    kind: str
-    title: str
-    body: str
-    attempts: int = 0
+@dataclass
+class Announced:
+    """`pressing` names the monitors with an alert that is new or still open."""
+
+    notifications: list[dict[str, Any]] = field(default_factory=list)
+    with_mail: list[Monitor] = field(default_factory=list)
+    pressing: list[str] = field(default_factory=list)
 
 
-def announce(warehouse: Warehouse, monitors: Sequence[Monitor], emit: Emit | None = None) -> list[str]:
-    """Tell what is new and retry what is undelivered. The caller holds the monitors' locks.
-
-    Returns warnings: a problem with a delivery is recorded and never raised.
-    """
+def announce(warehouse: Warehouse, monitors: Sequence[Monitor], config: Path) -> Announced:
+    """Tie new checks to their incidents and record the messages that are due. The caller holds the locks."""
+    wordings, announced = {monitor.name: Wording(monitor, config) for monitor in monitors}, Announced()
+    checks, ends = [], []
     with warehouse.snapshot() as connection:
-        outboxes = [(monitor, *_outbox(connection, monitor)) for monitor in monitors]
+        incidents, of_runs = (
+            unsettled_incidents(connection, list(wordings)),
+            changes_of_runs(connection, wordings),
+        )
+        waiting = set(connection.execute("SELECT monitor, target FROM undelivered").fetchall())
+        for monitor in monitors:
+            own = [incident for incident in incidents if incident.monitor == monitor.name]
+            news = news_of(connection, wordings[monitor.name], own) if own else News()
+            rows = _rows(connection, monitor, [*filter(None, [of_runs.get(monitor.name)]), *news.messages])
+            checks += news.incident_checks
+            ends += news.incident_ends
+            announced.notifications += rows
+            if any(row["targets"] for row in rows) or waiting & {
+                (monitor.name, to) for to in monitor.alert.notify
+            }:
+                announced.with_mail.append(monitor)
+            if news.pressing:
+                announced.pressing.append(monitor.name)
+    warehouse.commit(
+        {"incident_checks": checks, "incident_ends": ends, "notifications": announced.notifications}
+    )
+    return announced
+
+
+def tell(
+    warehouse: Warehouse, announced: Announced, emit: Emit | None, log: Callable[[str], None]
+) -> list[str]:
+    """Emit the new events and send all undelivered messages. Returns warnings, and raises for no target."""
     warnings = []
-    for monitor, news, letters in outboxes:
-        if news:
-            warehouse.commit({"notifications": [row for _, row in news]})
-        for announcement, row in news:
-            if emit is None:
-                break
-            event = NOTIFICATION_EVENTS[announcement.kind]
-            try:
-                emit(event, monitor_resource(monitor.name), _payload(announcement, row))
-            except Exception as error:  # The messages must go out whatever has become of Prefect.
-                warnings.append(f"{monitor.name}: the event {event} was not sent ({type(error).__name__}).")
-        for target in monitor.alert.notify:
-            warnings += _send_in_order(warehouse, [letter for letter in letters if letter.target == target])
-    return warnings
+    for row in announced.notifications:
+        event = NOTIFICATION_EVENTS[row["kind"]]
+        payload = json.loads(row["details"]) | {"title": row["title"], "message": row["body"]}
+        try:
+            if emit:
+                emit(event, monitor_resource(row["monitor"]), payload)
+        except Exception as error:  # The messages must go out whatever has become of Prefect.
+            warnings.append(f"{row['monitor']}: the event {event} was not sent ({type(error).__name__}).")
+    return warnings + (send_undelivered(warehouse, announced.with_mail, log) if announced.with_mail else [])
 
 
-def _outbox(
-    connection: DuckDBPyConnection, monitor: Monitor
-) -> tuple[list[tuple[Announcement, dict[str, Any]]], list[_Letter]]:
-    """The new announcements with their rows, and every letter to send, oldest first."""
-    targets = list(monitor.alert.notify)
-    undelivered = connection.execute(_UNDELIVERED, [monitor.name]).fetchall() if targets else []
-    letters = [_Letter(*row) for row in undelivered]
-    counting = "SELECT coalesce(max(sequence), 0) FROM notifications WHERE monitor = ?"
-    [(told,)] = connection.execute(counting, [monitor.name]).fetchall()
-    news = []
-    for sequence, new in enumerate(due_announcements(connection, monitor.name), told + 1):
-        notification_id = uuid4().hex[:20]
-        row = {
-            "notification_id": notification_id,
-            "monitor": monitor.name,
-            "kind": new.kind,
-            "incident_start": new.incident_start,
-            "check_id": new.check_id,
-            "title": new.title,
-            "body": new.body,
-            "targets": targets,
-            "sequence": sequence,
-            "recorded_at": datetime.now(UTC),
-        }
-        news.append((new, row))
-        letters += [_Letter(notification_id, target, new.kind, new.title, new.body) for target in targets]
-    return news, letters
+def _rows(
+    connection: DuckDBPyConnection, monitor: Monitor, messages: Sequence[Message]
+) -> list[dict[str, Any]]:
+    earlier = connection.execute(_EARLIER, [monitor.name]).fetchall() if messages else []
+    rows = []
+    for message in messages:
+        sequence, incident_id = earlier[-1][0] + 1 if earlier else 1, message.details["incident_id"]
+        earlier.append((sequence, incident_id, message.kind))
+        # A page that someone has acknowledged would swallow a new cause, so each gets a page of its own.
+        pages = [
+            f"{incident_id}-{n}" for n, about, kind in earlier if (about, kind) == (incident_id, "new_cause")
+        ]
+        first = incident_id or content_id(monitor.name, message.details["incident_start"])
+        keys = {"new_cause": pages[-1:], "recovered": [first, *pages], "closed": [first, *pages]}
+        more = {"notification_id": uuid4().hex[:20], "page_keys": keys.get(message.kind, [first])}
+        rows.append(
+            {
+                "notification_id": more["notification_id"],
+                "monitor": monitor.name,
+                "kind": message.kind,
+                "incident_id": incident_id,
+                "incident_start": message.incident_start,
+                "check_id": message.details["check_id"] or "",
+                "title": message.title,
+                "body": message.body,
+                "details": json.dumps(message.details | more),
+                "targets": _pagers(monitor) if message.kind == "closed" else list(monitor.alert.notify),
+                "sequence": sequence,
+                "recorded_at": datetime.now(UTC),
+            }
+        )
+    return rows
 
 
-def _payload(announcement: Announcement, row: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "notification_id": row["notification_id"],
-        "monitor": row["monitor"],
-        "incident_start": announcement.incident_start.isoformat(),
-        "check_id": announcement.check_id or None,
-        "date": announcement.window_date and announcement.window_date.isoformat(),
-        "reasons": list(announcement.reasons),
-        "title": announcement.title,
-        "message": announcement.body,
-    }
+def _pagers(monitor: Monitor) -> list[str]:
+    """Whoever muted, accepted or edited needs no message to say so, but a page would stay open."""
+    from mmd_flows.notifying.delivery import names_a_pager
 
-
-def _send_in_order(warehouse: Warehouse, letters: Sequence[_Letter]) -> list[str]:
-    """Send one target its letters, so that a recovery does not come before its start."""
-    warnings = []
-    for letter in letters:
-        good_news = letter.kind in ("recovered", "unblocked")
-        error = deliver(letter.target, letter.title, letter.body, good_news=good_news)
-        attempt = {
-            "notification_id": letter.notification_id,
-            "target": letter.target,
-            "attempted_at": datetime.now(UTC),
-            "delivered": error is None,
-            "error": error,
-        }
-        warehouse.commit({"deliveries": [attempt]})
-        if error:
-            warnings.append(
-                f'"{letter.title}" was not delivered to {letter.target}: {error}. The next run tries again.'
-            )
-            if letter.attempts < ATTEMPTS_IN_ORDER:
-                break
-    return warnings
+    return list(filter(names_a_pager, monitor.alert.notify))

@@ -7,6 +7,9 @@ ARRIVAL_EVENT = "mmd-monitor.data.arrived"
 DATE_LABEL, THROUGH_LABEL = "date", "through"
 NOTIFICATION_EVENTS = {
     "started": "mmd-monitor.incident.started",
+    "new_cause": "mmd-monitor.incident.new-cause",
+    "reminder": "mmd-monitor.incident.reminder",
+    "closed": "mmd-monitor.incident.closed",
     "recovered": "mmd-monitor.incident.recovered",
     "blocked": "mmd-monitor.monitor.blocked",
     "unblocked": "mmd-monitor.monitor.unblocked",

@@ -62,6 +62,7 @@ class Records:
             "status": verdict.status,
             "alert": verdict.alert,
             "alert_reasons": verdict.alert_reasons,
+            "excused": verdict.excused,
             "message": verdict.message,
             "warnings": list(verdict.warnings),
             "p_value": verdict.p_value,

@@ -13,7 +13,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mmd_core.config.file import load_config
-from mmd_core.errors import ConfigError, WarehouseError, suggest
+from mmd_core.errors import ConfigError, WarehouseError, matching
 from mmd_warehouse.reading.status import MonitorStatus, list_statuses
 from mmd_warehouse.reading.status_notes import headline, notes_on
 from mmd_warehouse.report.packing import pack_monitors
@@ -25,7 +25,7 @@ MOST_MONITORS = 200
 
 
 def write_report(
-    warehouse: Warehouse, out: Path, monitor: str | None = None, *, config: Path | None = None
+    warehouse: Warehouse, out: Path, monitor: str | list[str] | None = None, *, config: Path | None = None
 ) -> None:
     """Write the report on every monitor in the warehouse, or only on `monitor`, to the HTML file `out`.
 
@@ -44,14 +44,13 @@ def write_report(
     _replace(out, _render(statuses, packed, warehouse.path, config, now))
 
 
-def _select(statuses: list[MonitorStatus], monitor: str | None, path: Path) -> list[MonitorStatus]:
+def _select(
+    statuses: list[MonitorStatus], monitor: str | list[str] | None, path: Path
+) -> list[MonitorStatus]:
     if not any(status.latest or status.last_run_at or status.run_errors for status in statuses):
         raise WarehouseError(f"{path} holds no checks to report on yet. `mmd-monitor run CONFIG` adds them.")
-    chosen = [status for status in statuses if monitor in (None, status.monitor)]
-    if not chosen:
-        hint = suggest(str(monitor), [status.monitor for status in statuses])
-        raise ConfigError(f"{path} holds no checks of a monitor {monitor!r}. {hint}")
-    return chosen
+    chosen = set(matching(monitor, [status.monitor for status in statuses]))
+    return [status for status in statuses if status.monitor in chosen]
 
 
 def _render(
