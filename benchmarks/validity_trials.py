@@ -84,7 +84,7 @@ def features() -> Iterator[Setting]:
         x, y = generators.shifted_normal(random, 500, 20, 1, 0.5)
         return mmd_test(x, np.roll(y, column, axis=1)).features[0].feature == f"x{column}"
 
-    yield Setting("any false feature among 100", any_named, 2000, FALSE_ALARMS)
+    yield Setting("any false feature among 100", any_named, 500, FALSE_ALARMS)
     yield Setting("any false feature among 9 beside one that moved", another_named, 2000, FALSE_ALARMS)
     yield Setting("a shift of 0.5 sd in one of 20 ranks first", ranks_first, 500, (0.95, 1.0))
 

@@ -30,15 +30,17 @@ class Pattern:
 
 def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     """Seasons count only where they clearly explain the values; else they would just add noise."""
-    gaps = values - np.median(values)
+    gaps = values - _quantile(values, 0.5)
     weights = _weights(gaps, gaps)
-    count, centre = weights.sum(), float(np.average(values, weights=weights))
+    count = weights.sum()
+    centre = float(weights @ values / count)
     squares = float(weights @ np.square(values - centre))
     pooled = Pattern(centre, _spread(squares, count - 1, count), count - 1, len(values), False)
     labels, groups, counts = np.unique(seasons, return_inverse=True, return_counts=True)
     if len(labels) < 2 or (seasons == season).sum() < 2 or len(values) < 2 * len(labels):
         return pooled
-    medians = np.array([np.median(values[groups == group]) for group in range(len(labels))])
+    ranked, firsts = values[np.lexsort((values, groups))], np.cumsum(counts) - counts
+    medians = (ranked[firsts + (counts - 1) // 2] + ranked[firsts + counts // 2]) / 2
     # The median of a few values is one of them, so gaps from it would make sound windows look bad.
     others = (np.bincount(groups, values)[groups] - values) / np.maximum(counts[groups] - 1, 1)
     weights = np.maximum(
@@ -47,7 +49,7 @@ def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     sizes = np.bincount(groups, weights)
     means = np.where(sizes, np.bincount(groups, weights * values) / np.maximum(sizes, 1e-300), medians)
     squares, freedom = weights @ np.square(values - means[groups]), weights.sum() - len(labels)
-    between = sizes @ np.square(means - np.average(values, weights=weights)) / (len(labels) - 1)
+    between = sizes @ np.square(means - weights @ values / weights.sum()) / (len(labels) - 1)
     if freedom < _LEAST_FREEDOM or between * freedom <= squares * fdtri(
         len(labels) - 1, freedom, 1 - _SEASONAL_LEVEL
     ):
@@ -55,7 +57,7 @@ def fit_pattern(values: Array, seasons: Array, season: int) -> Pattern:
     own = int(np.flatnonzero(labels == season)[0])
     deviation = _spread(squares, freedom, max(1, sizes[own]))
     # A season that lies far out also strays more, so it is given at least the root of its share.
-    deviation *= math.sqrt(max(1.0, means[own] / max(np.median(means), means[own] / 3, 1e-300)))
+    deviation *= math.sqrt(max(1.0, means[own] / max(_quantile(means, 0.5), means[own] / 3, 1e-300)))
     return Pattern(means[own], deviation, freedom, len(values), True)
 
 
@@ -71,9 +73,16 @@ def recurring_pattern(values: Array, recurring: Array, ordinary: Pattern) -> Pat
     return Pattern(float(own.mean()), deviation, ordinary.freedom, len(values), True)
 
 
+def _quantile(values: Array, share: float) -> float:
+    """NumPy's takes ten times as long on a short series, and a check with segments fits hundreds."""
+    ranked, (below, beyond) = np.sort(values), divmod(share * (len(values) - 1), 1)
+    low, high = ranked[int(below)], ranked[int(below) + (beyond > 0)]
+    return float(low + beyond * (high - low))
+
+
 def _robust_deviation(residuals: Array) -> float:
     """Three in four normal values lie within 1.15 deviations."""
-    return max(float(np.quantile(np.abs(residuals), 0.75)) / 1.15, 1e-12)
+    return max(_quantile(np.abs(residuals), 0.75) / 1.15, 1e-12)
 
 
 def _weights(residuals: Array, typical: Array) -> Array:

@@ -39,8 +39,9 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     by_unit = left.units is not None and other.units is not None
     # Found once, as strips run in threads and hold the interpreter's lock between NumPy's calls.
     cell_starts = np.flatnonzero(np.diff(other.cells, prepend=-1))
+    sizes, other_sizes = (np.bincount(own.cells, minlength=own.n_cells) for own in (left, other))
 
-    def strip(rows: slice) -> tuple[Array, Array, Array]:
+    def strip(rows: slice) -> tuple[Array, Array]:
         values = left.values[rows]
         extended = _extended(kernel, values, origin, live, on_right=False)
         redone = isinstance(kernel, Laplace) or -2 * extended[-2:].min(initial=0) > _FAR
@@ -72,15 +73,19 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
                     np.square(np.square(tile, out=tile), out=tile)
                 np.matmul(summing, tile, out=own[index])
         starts = np.maximum(cell_starts[np.searchsorted(cell_starts, first, "right") - 1 :], first)
-        return row_cells, other.cells[starts], np.add.reduceat(sums, starts - first, axis=2)
+        if len(starts) < sums.shape[2]:
+            sums = np.add.reduceat(sums, starts - first, axis=2)
+        return row_cells, sums
 
-    total = np.zeros((len(kernels) + 1, left.n_cells, other.n_cells))
+    # Summed over the right's filled cells alone, of which each strip has the last so many.
+    filled = np.zeros((len(kernels) + by_unit, left.n_cells, len(cell_starts)))
     strips = _strips(left.cells, len(other.cells)) if len(other.cells) else ()
-    for row_cells, column_cells, sums in in_parallel(strip, strips):
-        total[: len(sums), row_cells[:, None], column_cells] += sums
+    for row_cells, sums in in_parallel(strip, strips):
+        filled[:, row_cells, -sums.shape[2] :] += sums
+    total = np.zeros((len(kernels) + 1, left.n_cells, other.n_cells))
+    total[: len(filled), :, other.cells[cell_starts]] = filled
     total = total if right else total + total.mT
     if not by_unit:
-        sizes, other_sizes = (np.bincount(own.cells, minlength=own.n_cells) for own in (left, other))
         total[-1] = np.outer(sizes, other_sizes) - (0 if right else np.diag(sizes))
     return total
 
