@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from mmd_core.config.monitors import parse_day
+from mmd_core.config.fields import parse_day
 from mmd_core.errors import ConfigError
 
 

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 from duckdb import DuckDBPyConnection
 
+from mmd_core.alerts.performance import MODEL_ERROR
 from mmd_core.alerts.results import FAILED
 from mmd_core.batches.plan import Plan, open_plan
 from mmd_core.caching.cache import Cache
@@ -22,7 +23,7 @@ from mmd_core.checks.history import History
 from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config, Monitor
 from mmd_core.config.settings import METHOD_VERSION
-from mmd_core.errors import MonitorError, WarehouseError, listing
+from mmd_core.errors import DataError, MonitorError, WarehouseError, listing
 from mmd_core.reference.loading import select_reference
 from mmd_core.sources.time.windows import Window
 from mmd_core.stats.threads import use_threads
@@ -195,8 +196,19 @@ class _Run:
             earlier, monitor, [own.label for own in windows if own.label not in results]
         )
         self.summary.results += [results[window.label] for window in windows]
+        if error := _model_error([results[window.label] for window in windows]):
+            raise DataError(error)
         if not history and (guessed := _guessed_columns(plan, windows[-1])):
             self.summary.notices.append(f"{monitor.name}: left out {listing(guessed, 10)}.")
+
+
+def _model_error(results: list[WindowResult]) -> str | None:
+    """Told when it is found, and again for as long as the latest window has it."""
+    fresh = [own for own in reversed(results) if own.recorded or own is results[-1]]
+    found = (
+        f"{own.window}: {text}" for own in fresh for text in own.warnings if text.startswith(MODEL_ERROR)
+    )
+    return next(found, None)
 
 
 def _guessed_columns(plan: Plan, window: Window) -> list[str]:

@@ -97,7 +97,7 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
         p_value=p_value,
         usual_rows=volume.usual if volume else None,
         fit=fit,
-        segments=tuple(map(_silenced, segments)) if found.muted or found.excuse else segments,
+        segments=tuple(map(SegmentResult.silenced, segments)) if found.muted or found.excuse else segments,
         profiles=tuple(explainers[name].profile(own) for name, own in analyses[None].features.items())
         if whole.tested
         else (),
@@ -146,12 +146,6 @@ def _segment_result(
         threshold=threshold,
         joint_alert=p_adjusted <= alpha and trend.mmd2 > threshold.value,
         features=tuple(sorted(features, key=lambda own: own.order)),
-    )
-
-
-def _silenced(result: SegmentResult) -> SegmentResult:
-    return replace(
-        result, joint_alert=False, features=tuple(replace(own, alert=False) for own in result.features)
     )
 
 

@@ -1,11 +1,12 @@
 """What testing and judging find of a window."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from mmd_core.alerts.profiles import Profile
 from mmd_core.alerts.thresholds import Threshold
 from mmd_core.batches.tallies import Segment
+from mmd_core.performance.assessing import SegmentPerformance
 from mmd_core.reference.fitting import Fit
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.encoding import Encoding
@@ -84,6 +85,11 @@ class SegmentResult:
     def alert(self) -> bool:
         return self.joint_alert or any(feature.alert for feature in self.features)
 
+    def silenced(self) -> Self:
+        return replace(
+            self, joint_alert=False, features=tuple(replace(own, alert=False) for own in self.features)
+        )
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -101,6 +107,7 @@ class Verdict:
     profiles: tuple[Profile, ...] = ()
     # Whether a cause was let pass, so that the window says nothing of a recovery.
     excused: bool = False
+    performance: dict[Segment | None, SegmentPerformance] = field(default_factory=dict)
 
     @property
     def alert_reasons(self) -> list[str]:

@@ -8,6 +8,9 @@ import numpy as np
 import polars as pl
 
 from mmd_core.batches.columns import Feature, convert
+from mmd_core.batches.labels import LabelJoin
+from mmd_core.batches.outputs import Outputs, read_outputs
+from mmd_core.config.model import ModelSettings
 from mmd_core.config.options import CsvOptions
 from mmd_core.stats.arrays import Array, Columns, take
 from mmd_core.stats.hashing import mix, row_hashes
@@ -25,6 +28,7 @@ class Reading:
     uses_times: bool = False
     known_columns: tuple[str, ...] = ()
     csv: CsvOptions = CsvOptions()
+    model: ModelSettings | None = None
 
     @property
     def groupings(self) -> tuple[str, ...]:
@@ -32,11 +36,13 @@ class Reading:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*(feature.name for feature in self.features), *self.groupings]))
+        modelled = self.model.columns if self.model else ()
+        return list(dict.fromkeys([*(feature.name for feature in self.features), *self.groupings, *modelled]))
 
     @property
     def width(self) -> int:
-        return sum(feature.width for feature in self.features) + len(self.groupings) + 3
+        modelled = len(self.model.score_columns) + 2 if self.model else 0
+        return sum(feature.width for feature in self.features) + len(self.groupings) + modelled + 3
 
 
 class SchemaNote(NamedTuple):
@@ -58,17 +64,24 @@ class Batch:
     hashes: Array
     names: dict[int, str]
     notes: frozenset[SchemaNote]
+    outputs: Outputs | None = None
 
     def __len__(self) -> int:
         return len(self.hashes)
 
     def subset(self, rows: Array | slice) -> Self:
         picked = {name: getattr(self, name)[rows] for name in ("times", "periods", "hashes")}
+        picked["outputs"] = self.outputs and self.outputs.subset(rows)
         return replace(self, columns=take(self.columns, rows), groups=take(self.groups, rows), **picked)
 
 
 def to_batch(
-    frame: pl.DataFrame, reading: Reading, times: Array, periods: Array, all_columns: Sequence[str] = ()
+    frame: pl.DataFrame,
+    reading: Reading,
+    times: Array,
+    periods: Array,
+    all_columns: Sequence[str] = (),
+    labels: LabelJoin | None = None,
 ) -> Batch:
     converted = {feature.name: convert(feature, frame, reading.csv) for feature in reading.features}
     grouped = {
@@ -86,7 +99,8 @@ def to_batch(
     found |= dict.fromkeys(set(all_columns) - {*reading.known_columns, *reading.columns}, NEW_COLUMN)
     touched = np.unique(periods).tolist() if found else []
     notes = frozenset(SchemaNote(period, *note) for period in touched for note in found.items())
-    return Batch(columns, groups, times, periods, hashes, names, notes)
+    outputs = read_outputs(frame, reading.model, reading.csv, labels) if reading.model else None
+    return Batch(columns, groups, times, periods, hashes, names, notes, outputs)
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
@@ -101,6 +115,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         np.concatenate([batch.hashes for batch in batches]),
         {code: text for batch in batches for code, text in batch.names.items()},
         frozenset().union(*(batch.notes for batch in batches)),
+        first.outputs and Outputs.concatenate([batch.outputs for batch in batches if batch.outputs]),
     )
 
 

@@ -1,12 +1,15 @@
 """Scores, predictions and labels as numbers, the same however a file types or spells them."""
 
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 
 from mmd_core.batches.columns import Feature, convert, type_family
+from mmd_core.batches.storage_types import text_values
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
-from mmd_core.sources.spelling.text_numbers import numbers_in_text
+from mmd_core.sources.spelling.text_numbers import read_numbers
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import text_hash
 
@@ -30,15 +33,12 @@ def outcomes(frame: pl.DataFrame, name: str | None, csv: CsvOptions) -> tuple[Ar
     if column is None or type_family(column.dtype) != "text":
         stored = pl.DataFrame(height=frame.height) if column is None else column.alias("").to_frame()
         return convert(Feature("", "number", "any"), stored, csv).values, {}
-    text = column.alias("").cast(pl.String)
-    try:
-        numbers = numbers_in_text(text, csv)
-    except DataError:
-        numbers = None
-    if numbers is not None:
-        return numbers.to_numpy(), {}
+    text, numbers = text_values(column.alias("")), np.full(frame.height, np.nan)
+    with suppress(DataError):  # Numbers in a doubtful spelling are taken one by one.
+        exact, text = read_numbers(text, csv)
+        numbers = exact.cast(pl.Float64).to_numpy()
     distinct = text.drop_nulls().unique().sort()
     codes = [outcome_code(word) for word in distinct]
     places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(codes)).to_numpy()
     words = {code: word.strip() for code, word in zip(codes, distinct, strict=True) if code >= FIRST_WORD}
-    return np.array([*codes, np.nan])[places], words
+    return np.where(np.isnan(numbers), np.array([*codes, np.nan])[places], numbers), words

@@ -16,6 +16,19 @@ from mmd_core.stats.hashing import row_hashes
 
 
 @dataclass(frozen=True)
+class OutputTally:
+    """The checksum is kept apart from the rows' own, so that labels cannot move a drift test's numbers."""
+
+    checksum: int = 0
+    labelled: int = 0
+    problems: frozenset[str] = frozenset()
+
+    def __add__(self, other: "OutputTally") -> "OutputTally":
+        checksum = (self.checksum + other.checksum) % 2**64
+        return OutputTally(checksum, self.labelled + other.labelled, self.problems | other.problems)
+
+
+@dataclass(frozen=True)
 class Outputs:
     """NaN is missing. `scores` has a column for each score column, and `words` decodes the words.
 
@@ -46,10 +59,11 @@ class Outputs:
     def name(self, code: float) -> str:
         return self.words.get(code, f"{code:g}")
 
-    def checksum(self, hashes: Array) -> int:
-        """Kept apart from the rows' own `hashes`, so that labels cannot move a drift test's numbers."""
+    def tally(self, hashes: Array) -> OutputTally:
         named = {f"score {place}": scores for place, scores in enumerate(self.scores.T)}
-        return int(row_hashes(named | {"prediction": self.predictions, "label": self.labels}, hashes).sum())
+        named |= {"prediction": self.predictions, "label": self.labels}
+        labelled = int(np.count_nonzero(~np.isnan(self.labels)))
+        return OutputTally(int(row_hashes(named, hashes).sum()), labelled, self.problems)
 
 
 def read_outputs(

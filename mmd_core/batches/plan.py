@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.columns import Feature
+from mmd_core.batches.labels import LabelJoin, label_join
 from mmd_core.batches.selections import EVERYTHING, Selection, Stretch, Stretches, stretch_of
 from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.monitors import Monitor, Period
@@ -25,7 +26,7 @@ LEAST_WINDOWS = 5
 class Plan:
     """`given` is a reference that the config's days do not spell out: a training set's, or an accepted one.
 
-    `only` narrows the monitor to some of its features.
+    `only` narrows the monitor to some of its features. Only the monitor's own plan `reads_model`.
     """
 
     monitor: Monitor
@@ -35,6 +36,8 @@ class Plan:
     reference_parts: tuple[Part, ...]
     given: Stretches | None = None
     only: frozenset[str] | None = None
+    labels: LabelJoin | None = None
+    reads_model: bool = True
 
     @property
     def calendar(self) -> Calendar:
@@ -80,26 +83,29 @@ class Plan:
         return bulk_range(self.parts, now, self.monitor.min_rows, self.calendar.typical_length)
 
     def reading(self, features: tuple[Feature, ...], known_columns: tuple[str, ...]) -> Reading:
-        monitor = self.monitor
+        monitor, model = self.monitor, self.monitor.model
+        unread = model.columns if model and not self.reads_model else ()
         return Reading(
             tuple(own for own in features if self.only is None or own.name in self.only),
             tuple(sorted(set(monitor.segments))),
             monitor.cluster_column or monitor.pair_column,
             monitor.time_block is not None,
-            (*known_columns, *monitor.time.columns, *monitor.exclude),
+            (*known_columns, *monitor.time.columns, *monitor.exclude, *unread),
             monitor.csv,
+            model.for_reading() if model and self.reads_model else None,
         )
 
     def select(self, reading: Reading, stretches: Iterable[Stretch]) -> Selection:
-        return Selection(reading, self.parts, ()).only(stretches)
+        return Selection(reading, self.parts, (), self.labels).only(stretches)
 
     def select_reference(self, reading: Reading, stretches: Iterable[Stretch]) -> Selection:
-        return Selection(reading, self.reference_parts, ()).only(stretches)
+        return Selection(reading, self.reference_parts, (), self.labels).only(stretches)
 
     def stamp(self, parts: Sequence[Part]) -> str:
         """Changes whenever what these parts read as may have, and is found without reading them."""
         stamps = [
-            (own.name, own.stamp or self.cache.run, own.rows, own.first, own.last, own.error) for own in parts
+            (own.name, own.stamp or self.cache.run, own.rows, own.first, own.last, own.error)
+            for own in (*parts, *(self.labels.parts if self.labels else ()))
         ]
         return cache_key("parts", self.monitor.time, self.monitor.csv, self.monitor.categorical, stamps)
 
@@ -108,14 +114,16 @@ def open_plan(
     monitor: Monitor, limits: Limits, cache: Cache | None = None, newest: int | None = None
 ) -> Plan:
     """With `newest`, a folder is sampled: only that many of its last files are opened, and a few others."""
-    cache, as_text = cache or Cache(), (*monitor.categorical, *monitor.segments)
+    cache = cache or Cache()
+    as_text = (*monitor.categorical, *monitor.segments, *(monitor.model.keys if monitor.model else ()))
     names = [
         *(monitor.features or ()),
         *monitor.exclude,
         *filter(None, [monitor.cluster_column, monitor.pair_column]),
+        *(monitor.model.columns if monitor.model else ()),
     ]
     parts = list_source(monitor.source, monitor.time, monitor.csv, as_text, names, cache, None, newest).parts
-    plan = Plan(monitor, limits, cache, parts, parts)
+    plan = Plan(monitor, limits, cache, parts, parts, labels=label_join(monitor.model, monitor.csv, cache))
     if (source := monitor.reference.source) is None:
         return plan
     names += dict.fromkeys(name for part in parts for name in part.schema)
@@ -124,16 +132,10 @@ def open_plan(
         timed = list_parts(source, monitor.time, monitor.csv, as_text, names, cache)
         key = cache_key("training", plan.stamp(timed), monitor.window, monitor.min_rows, limits.windows)
         if windows := cache.fetch(key, partial(_training_windows, plan, timed)):
-            return Plan(monitor, limits, cache, parts, timed, windows)
+            return replace(plan, reference_parts=timed, given=windows)
     time = monitor.time if isinstance(monitor.time_block, timedelta) else None
-    return Plan(
-        monitor,
-        limits,
-        cache,
-        parts,
-        list_parts(source, time, monitor.csv, as_text, names, cache),
-        EVERYTHING,
-    )
+    untimed = list_parts(source, time, monitor.csv, as_text, names, cache)
+    return replace(plan, reference_parts=untimed, given=EVERYTHING)
 
 
 def _training_windows(plan: Plan, parts: Sequence[Part]) -> Stretches:

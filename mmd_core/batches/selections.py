@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mmd_core.batches.batch import Batch, Reading, to_batch
+from mmd_core.batches.labels import LabelJoin
 from mmd_core.errors import DataError
 from mmd_core.sources.reading import TIME, Part, Span, read_part
 from mmd_core.sources.time.windows import Window
@@ -37,6 +38,7 @@ class Selection:
     reading: Reading
     parts: tuple[Part, ...]
     stretches: Stretches
+    labels: LabelJoin | None = None
 
     def only(self, stretches: Iterable[Stretch]) -> Self:
         chosen = tuple(sorted(set(stretches)))
@@ -85,7 +87,9 @@ class Selection:
             firsts = np.flatnonzero(np.diff(places, prepend=-1)).tolist()
             for first, end in zip(firsts, [*firsts[1:], len(places)], strict=False):
                 periods = np.full(end - first, self.stretches[places[first]].period)
-                yield to_batch(frame[first:end], self.reading, times[first:end], periods, list(part.schema))
+                yield to_batch(
+                    frame[first:end], self.reading, times[first:end], periods, list(part.schema), self.labels
+                )
 
 
 def stretch_of(window: Window) -> Stretch:

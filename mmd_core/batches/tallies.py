@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading
+from mmd_core.batches.outputs import OutputTally
 from mmd_core.limits import Limits
 from mmd_core.sources.spelling.bad_cells import count_bad_cells
 from mmd_core.stats.arrays import Array, Columns
@@ -54,6 +55,7 @@ class Tally:
     columns: dict[str, ColumnTally]
     segments: Counter[Segment]
     notes: frozenset[tuple[str, str]]
+    outputs: OutputTally = field(default_factory=OutputTally)
     quantiles: dict[str, list[float]] = field(default_factory=dict)
 
     @property
@@ -63,7 +65,8 @@ class Tally:
     @property
     def fingerprint(self) -> str:
         """A sum of row hashes, so the order of rows and their files do not matter."""
-        return f"{text_hash(repr((self.rows, self.checksum, self.faults))):016x}"
+        modelled = [self.outputs.checksum, *sorted(self.outputs.problems)] if self.outputs.checksum else []
+        return f"{text_hash(repr((self.rows, self.checksum, self.faults, *modelled))):016x}"
 
     def rows_in(self, segment: Segment | None) -> int:
         return self.rows if segment is None else self.segments[segment]
@@ -93,6 +96,7 @@ def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
         {name: _tally_column(values, batch.names) for name, values in batch.columns.items()},
         segments,
         frozenset((note.column, note.found) for note in batch.notes),
+        batch.outputs.tally(batch.hashes) if batch.outputs else OutputTally(),
     )
 
 
@@ -103,6 +107,7 @@ def add_tallies(tallies: Sequence[Tally]) -> Tally:
         {name: _add_columns([own.columns[name] for own in tallies]) for name in tallies[0].columns},
         _add_counts([own.segments for own in tallies]),
         frozenset().union(*(own.notes for own in tallies)),
+        sum((own.outputs for own in tallies), OutputTally()),
     )
 
 

@@ -72,11 +72,24 @@ def due_windows(
 
     expected = calendar.between(start, last.end)
     rechecked = len(expected) - monitor.lookback
+    # After a pause, the windows whose `delay` ran out in the meantime are still owed a look.
+    checked_to = min(last.end, max((entry.start for entry in history.values()), default=last.end))
     return [
         window
         for index, window in enumerate(expected)
-        if index >= rechecked or not _settled(history.get(window.label))
+        if index >= rechecked
+        or not _settled(recorded := history.get(window.label))
+        or _awaits_labels(monitor, window, recorded, checked_to)
     ], notices
+
+
+def _awaits_labels(monitor: Monitor, window: Window, recorded: Recorded | None, moment: datetime) -> bool:
+    """Overdue labels get as long again, and `lookback` on top, to arrive and end their alert."""
+    if not (monitor.model and (delay := monitor.model.delay) and recorded and recorded.inputs):
+        return False
+    if recorded.inputs.labels_due:
+        delay += delay + monitor.lookback * (window.end - window.start)
+    return moment - window.end < delay
 
 
 def _settled(recorded: Recorded | None) -> bool:

@@ -20,6 +20,8 @@ class Inputs:
     rows_current: int | None = None
     rows_reference: int | None = None
     decisions: tuple[Decision, ...] = ()
+    # Whether the model's `delay` had passed with labels still missing.
+    labels_due: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def occasion_for(recorded: Recorded | None, now: Inputs, force: bool) -> str | N
             "mutes_changed": mutes[0] != mutes[1],
             METHOD_CHANGED: then.method_version != now.method_version,
             "window_closed": then.window_closed != now.window_closed,
+            "labels_due": bool(now.labels_due and not then.labels_due),
         }
     named = ",".join(name for name, changed in changes.items() if changed)
     return named or ("retry" if recorded.error else "forced" if force else None)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from mmd_core.alerts.judging import judge
 from mmd_core.alerts.messages import lacking_features
+from mmd_core.alerts.performance import MODEL_REASONS, judge_model
 from mmd_core.alerts.results import FAILED, Cause, Verdict
 from mmd_core.batches.plan import Plan
 from mmd_core.batches.scanning import scan_ahead
@@ -15,6 +16,7 @@ from mmd_core.batches.selections import stretch_of
 from mmd_core.checks.decisions import Decision, bearing_on
 from mmd_core.checks.history import METHOD_CHANGED, History, Inputs, Recorded, corrects, occasion_for
 from mmd_core.checks.measuring import Sides, counted_stretches, measure, open_sides, recent_stretches
+from mmd_core.checks.modelling import find_model, labels_due, model_sides
 from mmd_core.checks.strands import Strand, joined, strands_of
 from mmd_core.checks.testing import Tests
 from mmd_core.config.settings import METHOD_VERSION, content_id, settings_ids
@@ -46,6 +48,7 @@ class _Begun:
     occasion: str | None = None
     strands: tuple[tuple[Sides, list[Step[Tests]]], ...] = ()
     error: MonitorError | None = None
+    modelled: Sides | None = None
 
 
 def check_windows(
@@ -68,15 +71,23 @@ def check_windows(
         inputs = Inputs(None, None, settings_id, METHOD_VERSION, window.end <= now, decisions=bearing)
         try:
             strands = [open_sides(own, window, runner) for own in strands_of(plan, window, bearing, past)]
+            modelled = model_sides(plan, strands[0], runner)
         except ConfigError:
             raise
         except Exception as error:
             return _Begun(window, inputs, error=as_monitor_error(error))
-        inputs = with_fingerprints(inputs, strands)
+        inputs = with_fingerprints(inputs, strands, modelled)
+        inputs = replace(inputs, labels_due=labels_due(modelled, now) if modelled else None)
         if not (occasion := occasion_for(history.get(window.label), inputs, force)):
             return _Begun(window, inputs)
         try:
-            return _Begun(window, inputs, occasion, tuple((own, own.steps(runner)) for own in strands))
+            return _Begun(
+                window,
+                inputs,
+                occasion,
+                tuple((own, own.steps(runner)) for own in strands),
+                modelled=modelled,
+            )
         except Exception as error:
             return _Begun(window, inputs, error=as_monitor_error(error))
 
@@ -88,6 +99,9 @@ def check_windows(
                 judge(monitor, measure(sides, tests, plan, past, begun.inputs.window_closed, runner))
             )
         verdict, (first, _) = joined(verdicts, monitor.alpha), begun.strands[0]
+        if begun.modelled and monitor.model:
+            found = find_model(begun.modelled, begun.inputs.decisions, bool(begun.inputs.labels_due), runner)
+            verdict = judge_model(verdict, found, monitor.model)
         checked = {feature.name for sides, _ in begun.strands for feature in sides.selection.reading.features}
         lacking = lacking_features(monitor.name, [own for own in first.columns.lacking if own not in checked])
         label = begun.window.label
@@ -126,7 +140,7 @@ def check_windows(
         ):
             yield window
             continue
-        alerted = frozenset(cause.feature for cause in verdict.causes)
+        alerted = frozenset(cause.feature for cause in verdict.causes if cause.reason not in MODEL_REASONS)
         past[window.span[0]] = Recorded(
             window.label, window.start, 1, now, begun.inputs, None, verdict.status, alerted
         )
@@ -144,7 +158,9 @@ def _scanned_ahead(plan: Plan, windows: Sequence[Window], runner: StepRunner) ->
         yield from group
 
 
-def with_fingerprints(inputs: Inputs, strands: Sequence[Sides]) -> Inputs:
+def with_fingerprints(inputs: Inputs, strands: Sequence[Sides], modelled: Sides | None) -> Inputs:
+    if modelled and modelled is not strands[0]:
+        strands = [*strands, modelled]
     now, before = zip(*((own.current.scan.tally, own.reference.scan.tally) for own in strands), strict=True)
     current, reference = (
         side[0].fingerprint if len(side) == 1 else content_id([own.fingerprint for own in side])[:16]

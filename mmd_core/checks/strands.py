@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 from mmd_core.alerts.results import DRIFT, NO_DRIFT_DETECTED, SegmentResult, Verdict
 from mmd_core.batches.plan import Plan
-from mmd_core.batches.selections import stretch_of
 from mmd_core.checks.decisions import Decision
 from mmd_core.checks.history import Recorded
 from mmd_core.config.monitors import Reference
 from mmd_core.reference.loading import select_reference
-from mmd_core.reference.periods import FORTNIGHT
+from mmd_core.reference.periods import accepted_stretches
 from mmd_core.sources.time.windows import Window
 
 
@@ -47,7 +46,7 @@ def strands_of(
     def narrowed(own: Strand, names: set[str], keep: bool) -> list[Strand]:
         found = {feature.name for feature in select_reference(own.plan, window)[0].reading.features}
         only = frozenset(found & names if keep else found - names)
-        return [replace(own, plan=replace(own.plan, only=only))] if only else []
+        return [replace(own, plan=replace(own.plan, only=only, reads_model=False))] if only else []
 
     if not (apart := sorted(filter(None, {*accepts, *mutes}))):
         return [strand(None)]
@@ -59,19 +58,17 @@ def _accepted(
     strand: Strand, accept: Decision, window: Window, feature: str | None, past: Mapping[int, Recorded]
 ) -> Plan:
     """The first windows since, up to a fortnight's, less any that has alerted against the earlier ones."""
-    plan, calendar = strand.plan, strand.plan.calendar
-    start = calendar.at(calendar.midnight(accept.since)).start
-    end = min(window.start, start + FORTNIGHT[calendar.size] * calendar.typical_length)
+    plan = strand.plan
     stretches = tuple(
         own
-        for own in map(stretch_of, calendar.between(start, end))
+        for own in accepted_stretches(plan, accept.since, window)
         if not (alerted := strand.alerted(past.get(own.period))) or (feature and feature not in alerted)
     )
     reference = Reference(
         first=accept.since, through=accept.since, exceptions=plan.monitor.reference.exceptions
     )
     monitor = plan.monitor.model_copy(update={"reference": reference, "usual": None})
-    return replace(plan, monitor=monitor, reference_parts=plan.parts, given=stretches)
+    return replace(plan, monitor=monitor, reference_parts=plan.parts, given=stretches, reads_model=False)
 
 
 def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:

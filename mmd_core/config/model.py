@@ -1,14 +1,16 @@
 """The keys of [monitor.model]: where a model's outputs and labels are, and what alerts."""
 
-from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from mmd_core.config.monitors import AnyCase, LocatedSource, Names, parse_duration
+from mmd_core.config.fields import AnyCase, Duration, LocatedSource, Names, one_or_many
 from mmd_core.config.options import Section
 
 Metric = Literal["accuracy", "precision", "recall", "f1", "roc_auc", "mae", "rmse"]
+ALERT_KEYS = ("delay", "metrics", "only_harmful_drift")
+# Stands for the source of labels wherever its place is beside the point.
+LABEL_SOURCE = "label source"
 
 
 def _as_text(value: Any) -> Any:
@@ -25,10 +27,10 @@ class ModelSettings(Section):
     prediction: str | None = None
     label: str
     labels: LabelSource | None = None
-    delay: Annotated[timedelta, BeforeValidator(parse_duration)] | None = None
+    delay: Duration | None = None
     task: Annotated[Literal["classification", "regression"] | None, AnyCase] = None
     positive: Annotated[str | None, BeforeValidator(_as_text)] = None
-    metrics: tuple[Annotated[Metric, AnyCase], ...] | None = None
+    metrics: Annotated[tuple[Annotated[Metric, AnyCase], ...], BeforeValidator(one_or_many)] | None = None
     only_harmful_drift: bool = False
 
     @property
@@ -46,12 +48,21 @@ class ModelSettings(Section):
     def keys(self) -> tuple[str, ...]:
         return self.labels.on if self.labels else ()
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.outputs, self.label, *self.keys)
+
+    def for_reading(self) -> Self:
+        """Without the keys that only decide what alerts, or where the labels lie."""
+        labels = self.labels and self.labels.model_copy(update={"source": LABEL_SOURCE})
+        defaults = {name: type(self).model_fields[name].default for name in ALERT_KEYS}
+        return self.model_copy(update=defaults | {"labels": labels})
+
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
         if not self.outputs:
             raise ValueError("set `score`, `prediction` or both, to the columns that the model wrote")
-        columns = (*self.outputs, self.label, *self.keys)
-        if len(set(columns)) < len(columns):
+        if len(set(self.columns)) < len(self.columns):
             raise ValueError("`score`, `prediction`, `label` and `labels.on` must name different columns")
         if self.task == "regression" and self.score:
             raise ValueError("a regression has a `prediction` and no `score`")

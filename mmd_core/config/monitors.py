@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PrivateAttr,
@@ -18,65 +17,34 @@ from pydantic import (
     model_validator,
 )
 
+from mmd_core.config.fields import (
+    AnyCase,
+    Day,
+    Duration,
+    LocatedSource,
+    Names,
+    lower_case,
+    one_or_many,
+    parse_day,
+    parse_duration,
+)
 from mmd_core.config.holidays import place_of_holidays, public_holiday
+from mmd_core.config.model import ModelSettings
 from mmd_core.config.options import (
     CsvOptions,
     PostgresSource,
     Section,
-    Source,
     TimeOptions,
     TimeUnit,
     is_remote,
 )
 from mmd_core.config.schedules import read_schedule
-from mmd_core.config.sources import local_path, located
+from mmd_core.config.sources import local_path
 from mmd_core.errors import matching, suggest
 from mmd_core.limits import Limits
 from mmd_core.stats.budget import require_enough_permutations
 
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
-_SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
 _SENSITIVITIES = {"low": 0.7, "medium": 1.0, "normal": 1.0, "high": 1.5}
-
-
-def parse_duration(value: Any) -> timedelta:
-    if isinstance(value, timedelta):
-        return value
-    text = str(value).strip().lower()
-    term = r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+?)s?(?![a-z])\s*"
-    terms = re.findall(term, text) if re.fullmatch(f"(?:{term})+", text) and "ms" not in text else []
-    if text != "0" and (not terms or any(unit not in _SECONDS for _, unit in terms)):
-        raise ValueError(f'{value!r} is not a duration. Write a number and a unit: "90s", "30m", "2h", "1d"')
-    return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in terms))
-
-
-def _lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def parse_day(value: Any) -> date:
-    if isinstance(value, date) and not isinstance(value, datetime):
-        return value
-    year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]00:00(?::00)?)?", str(value).strip())
-    if not year_first:
-        raise ValueError(f"{str(value)!r} is not a day. Write it year first, as in 2024-01-31")
-    return date(*map(int, year_first.groups()))
-
-
-def _plausible_day(day: date) -> date:
-    if not 1700 <= day.year <= 2200:
-        raise ValueError(f"{day} is out of range. Name a day that the data covers")
-    return day
-
-
-AnyCase = BeforeValidator(_lower_case)
-Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Day = Annotated[date, BeforeValidator(parse_day), AfterValidator(_plausible_day)]
-LocatedSource = Annotated[Source, BeforeValidator(located)]
 
 
 class Period(Section):
@@ -150,9 +118,9 @@ class AlertSettings(Section):
     @field_validator("sensitivity", mode="before")
     @classmethod
     def _named_sensitivity(cls, value: Any) -> Any:
-        if isinstance(value, str) and _lower_case(value) not in _SENSITIVITIES:
+        if isinstance(value, str) and lower_case(value) not in _SENSITIVITIES:
             raise ValueError('write "low", "medium", "high" or a number above 0')
-        return _SENSITIVITIES[_lower_case(value)] if isinstance(value, str) else value
+        return _SENSITIVITIES[lower_case(value)] if isinstance(value, str) else value
 
     @field_validator("notify")
     @classmethod
@@ -201,15 +169,16 @@ class Monitor(Section):
 
     schedule: str | None = None
     watch: bool = False
-    grace: Annotated[timedelta, BeforeValidator(parse_duration)] = timedelta(0)
+    grace: Duration = timedelta(0)
     lookback: int = Field(default=3, ge=0)
     first_run_windows: int = Field(default=60, ge=1)
     alert: AlertSettings = AlertSettings()
+    model: ModelSettings | None = None
 
     @property
     def time(self) -> TimeOptions:
         time_format = self.time_format or self.csv.date_format
-        first, *finer = _one_or_many(self.time_column)
+        first, *finer = one_or_many(self.time_column)
         return TimeOptions(
             column=first, finer=tuple(finer), timezone=self.timezone, format=time_format, unit=self.time_unit
         )
@@ -217,7 +186,7 @@ class Monitor(Section):
     @field_validator("time_column", mode="before")
     @classmethod
     def _time_columns(cls, value: Any) -> Any:
-        names = _one_or_many(value)
+        names = one_or_many(value)
         are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
         if not are_names or not 1 <= len(set(names)) == len(names) <= 6:
             raise ValueError('name one column, or up to six, as in ["year", "month", "day", "hour"]')
@@ -247,8 +216,8 @@ class Monitor(Section):
     @field_validator("time_block", mode="before")
     @classmethod
     def _block_length(cls, value: Any) -> Any:
-        if value is None or _lower_case(value) == "auto":
-            return _lower_case(value)
+        if value is None or lower_case(value) == "auto":
+            return lower_case(value)
         length = max(value, 0) if type(value) is int else parse_duration(value)
         if not length:
             raise ValueError('write "auto", a number of rows or a duration such as "2h"')

@@ -4,6 +4,7 @@ import json
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from mmd_core.config.model import ALERT_KEYS, LABEL_SOURCE
 from mmd_core.config.monitors import Monitor
 from mmd_core.limits import Limits
 from mmd_core.stats.kernels import Gaussian, Kernel, Laplace, Linear
@@ -49,6 +50,10 @@ def settings_ids(monitor: Monitor) -> SettingsIds:
     for name, value in _settings(monitor, defaults=False).items():
         if value != {}:
             groups[(name in _TEST) + 2 * (name in _ALERT)][name] = value
+    if alerting := {
+        key: groups[0]["model"].pop(key) for key in ALERT_KEYS if key in groups[0].get("model", ())
+    }:
+        groups[2]["model"] = alerting
     return SettingsIds(*map(content_id, groups))
 
 
@@ -57,6 +62,8 @@ def _settings(monitor: Monitor, *, defaults: bool) -> dict[str, Any]:
     settings = monitor.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=not defaults)
     if monitor.reference.source:
         settings["reference"]["source"] = _TRAINING_SET
+    if monitor.model and monitor.model.labels:
+        settings["model"]["labels"]["source"] = LABEL_SOURCE
     for name in settings.keys() & {"features", "exclude", "categorical", "segments"}:
         settings[name] = settings[name] and sorted(set(settings[name]))
     if not isinstance(monitor.time_block, int | str | None):
@@ -70,6 +77,8 @@ def with_settings(monitor: Monitor, stored: str) -> Monitor:
     settings["reference"]["source"] = settings["reference"]["source"] and (
         monitor.reference.source or monitor.source
     )
+    if labels := (settings.get("model") or {}).get("labels"):
+        labels["source"] = ((monitor.model and monitor.model.labels) or monitor).source
     return Monitor.model_validate({name: getattr(monitor, name) for name in _NO_EFFECT} | settings)
 
 

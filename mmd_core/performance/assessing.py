@@ -30,7 +30,7 @@ _LEAST_CHANGE, _LEAST_LOSS_CHANGE = 0.025, 0.05
 # An estimate is doubted with this share of rows outside the reference, or this few reference rows like them.
 _MOST_OUTSIDE, _LEAST_SIMILAR_ROWS = 0.1, 30
 # The share of its usual labels with which a window counts as labelled.
-_ENOUGH_LABELS = 0.9
+ENOUGH_LABELS = 0.9
 _CLEAR_DEVIATIONS = 3
 
 
@@ -162,7 +162,7 @@ def _lacks_labels(sums: SegmentSums, usual: UsualSegment) -> bool:
     """Some models only ever get labels for a share of their rows, so the reference sets the standard."""
     share = usual.labelled / usual.scored
     noise = np.sqrt(sums.scored * share * (1 - share))
-    return bool(sums.labelled < _ENOUGH_LABELS * share * sums.scored - _CLEAR_DEVIATIONS * noise)
+    return bool(sums.labelled < ENOUGH_LABELS * share * sums.scored - _CLEAR_DEVIATIONS * noise)
 
 
 def _is_lopsided(estimator: Estimator, sums: SegmentSums) -> bool:

@@ -60,6 +60,10 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     for setting in ("cluster_column", "pair_column"):
         reserved |= dict.fromkeys(named(setting, (getattr(monitor, setting),), columns), f"the {setting}")
     named("segments", monitor.segments, columns)
+    if monitor.model:
+        reserved |= dict.fromkeys(monitor.model.keys, "the key of the labels") | {
+            monitor.model.label: "the label"
+        }
     reserved |= dict.fromkeys(monitor.time.columns, "the time column")
 
     wanted = [

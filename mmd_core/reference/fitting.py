@@ -15,6 +15,8 @@ from mmd_core.batches.units import units_of
 from mmd_core.config.monitors import Monitor
 from mmd_core.config.settings import content_id, procedure_of, settings_ids
 from mmd_core.errors import InsufficientDataError
+from mmd_core.performance.estimator import Estimator
+from mmd_core.reference.model import fit_model
 from mmd_core.stats.arrays import Array, Columns, spread_out, take
 from mmd_core.stats.dependence import fitted_block_rows, ideal_block_rows, serial_warning
 from mmd_core.stats.encoding import Encoding
@@ -41,6 +43,8 @@ class Fit:
     block_rows: int | None
     warnings: tuple[str, ...]
     advice: tuple[str, ...]
+    # The reason instead, where the monitor has a model that the reference cannot calibrate.
+    estimator: Estimator | str | None = None
 
     @property
     def fitted_nothing(self) -> bool:
@@ -123,6 +127,7 @@ def fit_reference(plan: Plan, selection: Selection, runner: StepRunner, doubt: s
         block_rows,
         tuple(filter(None, [warning])),
         tuple(filter(None, [advice])),
+        fit_model(selection.reading, scan, windows, plan.cache),
     )
 
 

@@ -1,7 +1,7 @@
 """Which windows a window is compared with, and which ones its kernel is fitted on."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import lru_cache
 
 from mmd_core.batches.plan import Plan
@@ -55,6 +55,14 @@ def usual_stretches(plan: Plan, window: Window) -> Stretches | None:
     count = FORTNIGHT[plan.monitor.window]
     end = min(window.start, start + (count + 1) * plan.calendar.typical_length)
     return tuple(map(stretch_of, plan.calendar.between(start, end)[:count]))
+
+
+def accepted_stretches(plan: Plan, since: date, window: Window) -> Stretches:
+    """The first windows of a new normal, up to a fortnight's, that came before `window`."""
+    calendar = plan.calendar
+    start = calendar.at(calendar.midnight(since)).start
+    end = min(window.start, start + FORTNIGHT[calendar.size] * calendar.typical_length)
+    return tuple(map(stretch_of, calendar.between(start, end)))
 
 
 def preceding(calendar: Calendar, window: Window, count: int) -> Stretches:

@@ -14,7 +14,9 @@ from mmd_core.batches.tallies import Segment
 from mmd_core.batches.units import rows_of, units_of
 from mmd_core.caching.cache import cache_key
 from mmd_core.config.monitors import Monitor
+from mmd_core.performance.sums import ModelSums
 from mmd_core.reference.fitting import Fit
+from mmd_core.reference.model import sum_model
 from mmd_core.stats.arrays import Array, take
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.placement import Placement
@@ -30,9 +32,10 @@ class Summary:
     """What judging needs to know of a window's rows. Those of its chunks add up to the window's."""
 
     rows: int
+    model: ModelSums | None = None
 
     def __add__(self, other: Self) -> "Summary":
-        return Summary(self.rows + other.rows)
+        return Summary(self.rows + other.rows, self.model and other.model and self.model + other.model)
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def _sum(
 
 
 def _summarise_chunk(fit: Fit, window: Scanned, batch: Batch) -> Summary:
-    return Summary(len(batch))
+    return Summary(len(batch), sum_model(fit.estimator, fit.reading, batch))
 
 
 def _sketch_segments(

@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from mmd_core.alerts.messages import column_faults, lacking_features
+from mmd_core.alerts.performance import MODEL_ERROR
 from mmd_core.batches.batch import NEW_COLUMN
 from mmd_core.batches.plan import LEAST_WINDOWS, Plan
 from mmd_core.batches.scanning import scan_together, scan_windows
@@ -15,6 +16,7 @@ from mmd_core.batches.tallies import enforce_segments
 from mmd_core.batches.units import units_of
 from mmd_core.errors import DataError, listing
 from mmd_core.reference.loading import select_reference
+from mmd_core.reference.model import fit_model
 from mmd_core.sources.time.windows import Window, from_micros
 from mmd_core.stats.layout import MIN_UNITS
 from mmd_core.steps import run_directly, succeeded
@@ -48,7 +50,8 @@ def validate_monitor(plan: Plan, now: datetime) -> Validation:
     monitor, (first, last) = plan.monitor, data_windows(plan, now)
     selection, columns = select_reference(plan, last)
     selection = plan.select_reference(selection.reading, plan.fixed_reference or selection.stretches)
-    reference = scan_together(plan, selection, run_directly).tally
+    scan = scan_together(plan, selection, run_directly)
+    reference = scan.tally
     filled = sum(succeeded(own).scan.rows > 0 for own in scan_windows(plan, selection, run_directly))
     latest = scan_together(plan, plan.select(selection.reading, [stretch_of(last)]), run_directly)
     current, survey = latest.tally, columns.survey
@@ -58,6 +61,13 @@ def validate_monitor(plan: Plan, now: datetime) -> Validation:
     warnings += [
         f"In {last.label}: {own.sentence}" for own in column_faults(survey.features, current) if own.sentence
     ]
+    estimator = fit_model(
+        selection.reading,
+        scan,
+        lambda: map(succeeded, scan_windows(plan, selection, run_directly)),
+        plan.cache,
+    )
+    warnings += [MODEL_ERROR + estimator] if isinstance(estimator, str) else []
     warnings += lacking_features(monitor.name, columns.lacking)
     if new := sorted(name for name, what in current.notes if what == NEW_COLUMN):
         warnings.append(f"The reference lacks these columns, so they are not monitored: {listing(new)}.")

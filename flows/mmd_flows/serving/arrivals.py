@@ -9,8 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 from mmd_core.checks.due import named_windows
+from mmd_core.config.fields import parse_day
 from mmd_core.config.file import load_config
-from mmd_core.config.monitors import parse_day
 from mmd_core.errors import ConfigError, TransientError
 from mmd_flows.serving.events import ARRIVAL_EVENT, DATE_LABEL, THROUGH_LABEL, monitor_resource
 from mmd_flows.serving.prefect_api import Call, PrefectApi, find_api

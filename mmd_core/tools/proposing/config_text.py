@@ -60,6 +60,18 @@ def config_text(proposal: Proposal, folder: Path) -> str:
     _comment(alert, 'sensitivity = "medium"  # or "low", "high"')
     _comment(alert, 'notify = ["SLACK_URL"]  # environment variables that hold Apprise URLs')
     table.add("alert", alert)
+    if guess := proposal.model:
+        # A section that is only offered is comments at the end of the one before.
+        model = alert if guess.hindrance else tomlkit.table()
+        if guess.hindrance:
+            _paragraph(model, "[monitor.model]")
+        _comment(model, f"Guessed: {guess.description}")
+        for key, value in guess.keys.items():
+            (partial(_suggest, model) if guess.hindrance else model.add)(key, value)
+        _comment(model, 'labels = { source = "outcomes/", on = "id" }  # if the label is in another table')
+        _comment(model, 'delay = "30d"  # how late labels may arrive')
+        if not guess.hindrance:
+            table.add("model", model)
     if csv := monitor.csv.model_dump(exclude_defaults=True):
         table.add("csv", csv)
 

@@ -24,6 +24,7 @@ from mmd_core.reference.columns import survey_reference
 from mmd_core.sources.reading import TIME, Part, list_source, read_part
 from mmd_core.tools.proposing.codes import holds_codes
 from mmd_core.tools.proposing.history import find_history
+from mmd_core.tools.proposing.model_columns import ModelGuess, guess_model, may_hold_model
 from mmd_core.tools.proposing.time_column import find_time_columns
 from mmd_core.tools.proposing.units import UnitAdvice, advise_units
 
@@ -43,6 +44,7 @@ class Proposal:
     units: list[UnitAdvice]
     guesses: dict[str, str]
     warnings: list[str]
+    model: ModelGuess | None
 
 
 def propose(stated: dict[str, Any], now: datetime) -> Proposal:
@@ -62,6 +64,12 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
             f"No rows can be read from {periods.first} through {periods.through}; the data runs from "
             f"{days.min()!s} through {days.max()!s}. Give --reference-from and --reference-through."
         )
+    names = [*{name: None for own in plan.parts for name in own.schema if name not in monitor.exclude}]
+    scored = _reference_rows(plan, names, _SAMPLE_VALUES // len(names)) if may_hold_model(names) else []
+    if model := guess_model(scored, monitor.csv):
+        guesses["model"] = model.description
+        monitor = monitor.model_copy(update={"model": model.settings})
+        plan = replace(plan, monitor=monitor)
     survey = survey_reference(plan, plan.fixed_reference or ()).survey
     reading = Reading(survey.features, tuple(survey.repeating_ids), csv=monitor.csv)
     frames = _reference_rows(plan, reading.columns, _SAMPLE_VALUES // reading.width)
@@ -84,6 +92,7 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
         advise_units(sample, survey),
         {key: text for key, text in guesses.items() if key not in stated or key == "categorical"},
         [*broken[:5], *periods.warnings(monitor.min_rows)],
+        model,
     )
 
 

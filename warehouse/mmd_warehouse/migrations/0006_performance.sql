@@ -25,3 +25,6 @@ CREATE TABLE feature_harm_history ( -- One row per check, segment and feature of
     harm DOUBLE NOT NULL, -- Accuracy lost, or MAE gained, through this feature's change. Negative where the change helps.
     harm_rank INTEGER NOT NULL -- 1 for the most harmful feature of the check and segment.
 );
+
+ALTER TABLE check_history
+    ADD COLUMN labels_due BOOLEAN; -- Whether the model's delay had passed with labels still missing; null without a delay.

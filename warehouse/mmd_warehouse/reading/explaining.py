@@ -6,6 +6,7 @@ from mmd_core.caching.cache import Cache
 from mmd_core.checks.decisions import load_decisions
 from mmd_core.checks.history import Inputs
 from mmd_core.checks.measuring import open_sides
+from mmd_core.checks.modelling import model_sides
 from mmd_core.checks.pipeline import with_fingerprints
 from mmd_core.checks.strands import strands_of
 from mmd_core.config.monitors import Config
@@ -51,7 +52,11 @@ def explain_check(config: Config, check_id: str, n_rows: int) -> ExplainedCheck:
     past = {to_micros(own.start): own for own in history.values()}
     strands = strands_of(plan, window, load_decisions(stored["decisions"]), past)
     sides = [open_sides(own, window, run_directly) for own in strands]
-    inputs = with_fingerprints(Inputs(None, None, "", METHOD_VERSION, stored["window_closed"]), sides)
+    inputs = with_fingerprints(
+        Inputs(None, None, "", METHOD_VERSION, stored["window_closed"]),
+        sides,
+        model_sides(plan, sides[0], run_directly),
+    )
     changes = source_changes(stored, inputs)
     same_rows = all(
         getattr(inputs, own) == stored[own] for own in ("current_fingerprint", "reference_fingerprint")

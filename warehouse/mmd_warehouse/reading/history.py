@@ -6,6 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from mmd_core.alerts.performance import MODEL_REASONS
 from mmd_core.alerts.results import FAILED
 from mmd_core.checks.decisions import load_decisions
 from mmd_core.checks.history import Inputs, Recorded
@@ -23,16 +24,18 @@ WITH latest AS (
     WINDOW own AS (PARTITION BY window_label)
     QUALIFY row_number() OVER (PARTITION BY window_label ORDER BY status = 'failed', revision DESC) = 1
 ), named AS (
-    SELECT check_id, list(feature) AS features
+    SELECT check_id, coalesce(list(feature) FILTER (NOT list_contains($of_model, reason)), []) AS features
     FROM (
-        SELECT check_id, feature FROM causes UNION SELECT check_id, feature FROM feature_history WHERE alert
+        SELECT check_id, feature, reason FROM causes
+        UNION SELECT check_id, feature, '' FROM feature_history WHERE alert
     )
     SEMI JOIN latest USING (check_id) GROUP BY check_id
 )
 SELECT
     window_label, epoch_us(window_start), revisions, epoch_us(first_at), error, status,
     coalesce(features, CASE WHEN alert THEN [NULL] ELSE [] END), warnings, decisions, settings_id,
-    current_fingerprint, reference_fingerprint, method_version, window_closed, rows_current, rows_reference
+    current_fingerprint, reference_fingerprint, method_version, window_closed, rows_current, rows_reference,
+    labels_due
 FROM latest LEFT JOIN named USING (check_id) ORDER BY window_start
 """
 # Settings from before they were hashed in groups.
@@ -73,7 +76,12 @@ def read_history(
     connection: DuckDBPyConnection, monitor: Monitor, before: int | None = None
 ) -> dict[str, Recorded]:
     """As it stands, or as it stood just `before` a moment in microseconds."""
-    parameters = {"monitor": monitor.name, "size": monitor.window, "before": before}
+    parameters = {
+        "monitor": monitor.name,
+        "size": monitor.window,
+        "before": before,
+        "of_model": MODEL_REASONS,
+    }
     renamed = {
         old: settings_ids(with_settings(monitor, settings)).settings_id
         for old, settings in connection.execute(_EARLIER_SETTINGS, [monitor.name]).fetchall()
@@ -82,10 +90,10 @@ def read_history(
     for row in connection.execute(_WINDOWS, parameters).fetchall():
         label, micros, revisions, first, error, status, alerted, warnings, decisions, settings_id = row[:10]
         start, good = from_micros(micros), status != FAILED
-        current, reference, version, closed, *rows = row[10:]
+        current, reference, version, closed, *rows, due = row[10:]
         settings_id = renamed.get(settings_id, settings_id)
         inputs = Inputs(
-            current, reference, settings_id, version, closed, rows[0], rows[1], load_decisions(decisions)
+            current, reference, settings_id, version, closed, rows[0], rows[1], load_decisions(decisions), due
         )
         same_hour = monitor.window == "hour" and (window := calendar.at(start)).start == start
         history[window.label if same_hour else label] = Recorded(

@@ -24,6 +24,7 @@ _COMPARED = {
     "estimates": (("segment", "feature", "role"), ("kernel_id", "mmd2", "n_reference", "n_current")),
     "permutation_tests": (("segment",), ("status", "p_value", "p_adjusted")),
     "feature_history": (("segment", "feature"), ("p_value", "p_adjusted", "alert")),
+    "performance_history": (("segment", "metric"), ("estimated", "lower", "upper", "realised", "dropped")),
 }
 
 
@@ -49,6 +50,8 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
         )
     plan, window = reopen(stored, config)
     then = window.end if stored["window_closed"] else window.start
+    if stored["labels_due"] and plan.monitor.model and plan.monitor.model.delay:
+        then += plan.monitor.model.delay
     history = read_history(connection, plan.monitor, stored["recorded_at"])
     decisions = load_decisions(stored["decisions"])
     (check,) = check_windows(plan, [window], run_directly, then, history, decisions, force=True)

@@ -18,7 +18,7 @@ from mmd_warehouse.recording.checks import Row
 _STORED = """
 SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status, message,
     method_version, reference_fingerprint, current_fingerprint, rows_reference, rows_current, settings,
-    encoding_id, decisions, epoch_us(recorded_at) AS recorded_at
+    encoding_id, decisions, labels_due, epoch_us(recorded_at) AS recorded_at
 FROM check_history JOIN settings USING (settings_id)
 WHERE starts_with(check_id, ?)
 """

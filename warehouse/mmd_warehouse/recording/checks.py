@@ -21,6 +21,7 @@ from mmd_core.stats.dependence import scheme_of
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.scales import CategoryScale, LevelKernel, NumberScale
 from mmd_core.stats.uncertainty import Estimate
+from mmd_warehouse.recording.performance import performance_rows
 
 Row = dict[str, Any]
 
@@ -87,6 +88,8 @@ class Records:
             {"check_id": check_id, **vars(own), "segment": own.segment and own.segment.label}
             for own in verdict.causes
         ]
+        for table, own in performance_rows(check_id, verdict):
+            self._rows[table].append(own)
         return check_id
 
     def _add_segment(self, check_id: str, result: SegmentResult, fit: Fit | None) -> None:
