@@ -50,6 +50,8 @@ def rows_on(number, rows=150, seed=0, **columns):
 def toml_value(value):
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {toml_value(own)}" for key, own in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_value, value)) + "]"
     return str(value) if isinstance(value, date) else json.dumps(value, ensure_ascii=False)
 
 

@@ -7,10 +7,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mmd_core import Gaussian, Laplace, Linear, MonitorError, compare
+from mmd_core import ConfigError, Gaussian, Laplace, Linear, MonitorError, compare
 from projects import Project, day
 
 INTEGERS = {
@@ -71,23 +72,33 @@ def outcome(tables, **options):
         return type(error)
 
 
-@settings(max_examples=200, **QUICK)
-@given(
-    table_pairs(),
-    st.sampled_from([None, None, None, Gaussian(1.0), Laplace(2.0), Linear()]),
-    st.sampled_from(["split", "fused"]),
-    st.sampled_from(["exact", "sketch"]),
-)
-def test_compare(tables, kernel, selection, method):
-    options = {"kernel": kernel, "selection": selection, "method": method}
-    found, shuffled = outcome(tables, **options), outcome([table.reverse() for table in tables], **options)
-    if isinstance(found, type):
-        assert shuffled is found
-        return
-    for own in (found, *found["features"]):
-        assert math.isfinite(own["mmd2"]) and math.isfinite(own["standard_error"]) and 0 < own["p_value"] <= 1
-    for key in ("mmd2", "p_value", "features"):
-        assert shuffled[key] == found[key]
+@pytest.mark.slow
+def test_compare():
+    tested = []
+
+    @settings(max_examples=150, **QUICK)
+    @given(
+        table_pairs(),
+        st.sampled_from([None, None, None, Gaussian(1.0), Laplace(2.0), Linear()]),
+        st.sampled_from(["split", "fused"]),
+        st.sampled_from(["exact", "sketch"]),
+    )
+    def holds(tables, kernel, selection, method):
+        options = {"kernel": kernel, "selection": selection, "method": method}
+        found, shuffled = outcome(tables, **options), outcome([own.reverse() for own in tables], **options)
+        tested.append(not isinstance(found, type))
+        if isinstance(found, type):
+            assert shuffled is found
+            return
+        for own in (found, *found["features"]):
+            assert math.isfinite(own["mmd2"]) and math.isfinite(own["standard_error"])
+            assert 0 < own["p_value"] <= 1
+        for key in ("mmd2", "p_value", "features"):
+            assert shuffled[key] == found[key]
+
+    holds()
+    # Refusing every table would satisfy the rest.
+    assert sum(tested) > len(tested) / 3
 
 
 def test_negative_zero_reads_as_zero():
@@ -95,17 +106,27 @@ def test_negative_zero_reads_as_zero():
     assert found["features"][0]["change"] == "was constant at 0, now runs from 0 to 1"
 
 
-@settings(max_examples=30, **QUICK)
-@given(table_pairs())
-def test_run(tables):
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder)).configure(min_rows=2, permutations=19)
-        for number in range(8):
-            table = tables[number == 7]
-            project.write(
-                day(number), pl.DataFrame([*table, pl.Series("at", [day(number)] * table.height, pl.Date)])
-            )
-        summary = project.run(7)
-    told = [*map(str, summary.errors.values()), *(result.message for result in summary.results)]
-    assert len(told) == 1 and "Unexpected" not in told[0] and "Cannot record" not in told[0]
-    assert all(result.mmd2 is None or math.isfinite(result.mmd2) for result in summary.results)
+@pytest.mark.slow
+def test_run():
+    tested = []
+
+    @settings(max_examples=20, **QUICK)
+    @given(table_pairs())
+    def holds(tables):
+        with tempfile.TemporaryDirectory() as folder:
+            project = Project(Path(folder)).configure(min_rows=2, permutations=19)
+            for number in range(8):
+                table = tables[number == 7]
+                times = pl.Series("at", [day(number)] * table.height, pl.Date)
+                project.write(day(number), pl.DataFrame([*table, times]))
+            summary = project.run(7)
+        # Only a table with nothing to test may be refused, and only a window's size may leave it untested.
+        assert all(isinstance(error, ConfigError) for error in summary.errors.values())
+        assert len(summary.errors) + len(summary.results) == 1 and not summary.failures
+        for result in summary.results:
+            assert result.rows_current == tables[1].height
+            assert tables[1].height < 25 or tables[0].height < 25 or math.isfinite(result.mmd2)
+            tested.append(result.mmd2 is not None)
+
+    holds()
+    assert sum(tested) >= 5

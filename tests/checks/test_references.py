@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
+import pytest
 
-from projects import day, noon, rows_on
+from projects import Project, day, noon, rows_on
 
 
 def test_a_window_inside_the_reference_is_kept_out_of_it(project):
@@ -19,6 +20,32 @@ def test_a_training_set_needs_no_times_and_falls_back_on_min_effect(project):
     lenient = project.configure(reference={"source": "train.parquet"}, alert={"min_effect": 1.0})
     check = lenient.check(rows_on(8, price=pl.col("price") + 2), 8)
     assert (check["status"], check["alert"]) == ("drift", False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["timed", "untimed", "declared"])
+def test_a_training_set_learns_how_much_days_differ(project, kind):
+    def wandering(number, shift):
+        return rows_on(number, 300, price=pl.col("price") + np.random.default_rng(number).normal(shift, 0.4))
+
+    training = pl.concat(wandering(number, 0) for number in range(14))
+    (training if kind == "timed" else training.drop("at")).write_parquet(project.folder / "train.parquet")
+    # Production differs from an untimed training set from its first day.
+    standing = 0 if kind == "timed" else 2
+    project.write(
+        "all", pl.concat(wandering(number, standing + 6 * (number == 37)) for number in range(20, 38))
+    )
+    keys = {"usual": {"from": day(22), "through": day(31)}} if kind == "declared" else {}
+    results = (
+        project.configure(reference={"source": "train.parquet"}, features=["price"], **keys)
+        .run(34, 37)
+        .results
+    )
+    assert [own.alert for own in results] == [False, False, False, True]
+    told = [any("stands apart" in warning for warning in own.warnings) for own in results]
+    assert told == [kind != "timed", False, False, False]
+    basis = {"timed": "14 reference", "untimed": "14 production", "declared": "10 production"}[kind]
+    assert basis in project.one("FROM checks WHERE alert")["alert_basis"]
 
 
 def test_with_a_training_set_recent_windows_give_the_usual_row_count(project):
@@ -42,6 +69,27 @@ def test_a_trailing_reference_moves_and_keeps_its_kernel(project):
     assert checks["mmd2"][1:].is_sorted(descending=True)
     kernels = project.sql("SELECT DISTINCT kernel_id FROM estimates WHERE role = 'trend' AND feature IS NULL")
     assert kernels.height == 1
+
+
+def test_a_trailing_kernel_does_not_depend_on_when_the_monitor_first_ran(tmp_path):
+    early, late = (
+        Project(tmp_path / name).fill(range(11), 60).configure(reference={"trailing": 4}) for name in "ab"
+    )
+    early.run(9, 10)
+    late.run(10)
+    statement = "SELECT encoding_id, mmd2, p_value FROM checks WHERE window_date = ?"
+    assert early.one(statement, day(10)) == late.one(statement, day(10))
+
+
+def test_a_trailing_monitor_sees_a_second_change_of_scale(project):
+    project.write(
+        "all",
+        pl.concat(rows_on(n, price=pl.col("price") * 100 ** ((n >= 15) + (n >= 28))) for n in range(29)),
+    )
+    project.configure(reference={"trailing": 7})
+    results = [project.run(number).results[0] for number in (15, 27, 28)]
+    assert [own.alert for own in results] == [True, False, True]
+    assert results[2].p_value == 0.005 and results[2].mmd2 > 0.05
 
 
 def test_a_trailing_reference_warms_up_quietly(project):
@@ -99,6 +147,16 @@ def test_entities_on_both_sides_are_swapped_under_either_key(project):
     assert project.one("SELECT DISTINCT scheme FROM permutation_tests") == {"scheme": "pairs"}
 
 
+def test_the_usual_level_leaves_out_pairs_within_a_cluster(project):
+    """Counting them would put it near 1/30, though no day differs from the others."""
+    project.write("all", pl.concat(visits(number, np.arange(30) + 30 * number) for number in range(29)))
+    levels = []
+    for keys in ({}, {"cluster_column": "user_id"}):
+        project.configure(reference={"from": day(0), "through": day(27)}, **keys).run(28)
+        levels.append(project.features(28)["x"]["usual_mmd2"])
+    assert levels[0] > 0.01 and abs(levels[1]) < 0.005
+
+
 def test_too_few_units_give_the_reason(project, cli):
     project.write("reference", visits(0, np.arange(40)))
     check = project.configure(cluster_column="user_id").check(visits(7, np.arange(100, 105)))
@@ -115,6 +173,13 @@ def test_serial_dependence_is_pointed_out_and_blocked(project):
     assert not project.configure(time_block="auto").run(7).results[0].warnings
     test = project.one("SELECT scheme, block_rows FROM permutation_tests JOIN checks USING (check_id)")
     assert test["scheme"] == "time_blocks" and test["block_rows"] > 10
+
+
+def test_thin_windows_are_not_told_to_use_blocks_and_hear_of_dependence_once(project):
+    for number in range(9):
+        project.fill([number], 40, price=pl.Series(np.random.default_rng(number).normal(size=40).cumsum()))
+    first, second = (project.run(number).results[0].warnings for number in (7, 8))
+    assert "serially dependent" in first[0] and "time_block" not in first[0] and not second
 
 
 def test_a_day_that_is_always_closed_is_quiet_under_same_weekday(project):

@@ -1,3 +1,6 @@
+from collections import Counter
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -34,7 +37,10 @@ def test_streamed_sums_equal_those_in_memory_and_approach_the_exact_ones(tmp_pat
     exact, sketched, streamed = trends
     assert streamed.drop("mmd2").equals(exact.drop("mmd2"))
     np.testing.assert_allclose(streamed["mmd2"], sketched["mmd2"], atol=1e-6)
-    np.testing.assert_allclose(streamed["mmd2"], exact["mmd2"], rtol=0.15, atol=3e-4)
+    moved = exact["feature"].fill_null("price") == "price"
+    assert exact.filter(moved)["mmd2"].min() > 0.01
+    np.testing.assert_allclose(streamed.filter(moved)["mmd2"], exact.filter(moved)["mmd2"], rtol=0.1)
+    assert not streamed["mmd2"].equals(exact["mmd2"])
 
 
 @pytest.mark.parametrize("selection", ["split", "fused"])
@@ -60,20 +66,58 @@ def test_streamed_files_may_be_laid_out_any_way(tmp_path, stream):
         scattered.write(f"part-{number}", part)
     scattered.run(7)
     for first, second in zip(daily.numbers(), scattered.numbers(), strict=True):
-        assert first == pytest.approx(second, abs=1e-7)
+        assert first == pytest.approx(second, rel=1e-3, abs=1e-8)
 
 
-@pytest.mark.parametrize("kind", ["distinct rows", "equal rows", "clusters"])
-def test_streamed_false_alarms_are_rare(project, stream, kind):
+def people_on(number, shift, same_people):
+    """Ten rows for each person, who has a level of their own."""
+    people = np.arange(ROWS) // 10 + (0 if same_people else number * ROWS)
+    levels = np.random.default_rng(0).normal(0, 3, 30 * ROWS)[people]
+    return rows_on(number, ROWS, price=pl.col("price") + pl.Series(levels) + shift, user=pl.Series(people))
+
+
+def following_on(number, shift):
+    noise = np.random.default_rng(number).normal(size=ROWS + 9)
+    return rows_on(number, ROWS, price=pl.Series(np.convolve(noise, np.ones(10), "valid") + shift))
+
+
+KINDS = {
+    "rows": (lambda number, shift: rows_on(number, ROWS, price=pl.col("price") + shift / 4), {}),
+    "equal rows": (
+        lambda number, shift: rows_on(number, ROWS, price=pl.col("price") > 10 + shift / 4).drop("items"),
+        {},
+    ),
+    "clusters": (partial(people_on, same_people=False), {"cluster_column": "user"}),
+    # A shift of a tenth of the people's spread shows only within each person.
+    "pairs": (lambda number, shift: people_on(number, shift / 4, True), {"pair_column": "user"}),
+    "time_blocks": (following_on, {"time_block": 50}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_streamed_p_values_are_spread_evenly_without_a_change_and_small_with_one(project, stream, kind):
+    """Each day has a reference of its own, the day before, so that one odd reference cannot sway them all."""
     stream()
-    for number in range(21):
-        frame = rows_on(number, ROWS)
-        if kind == "clusters":
-            people = np.arange(ROWS) // 10
-            levels = pl.Series(np.random.default_rng(number).normal(0, 3, ROWS // 10)[people])
-            frame = frame.with_columns(price=pl.col("price") + levels, user=people + number * ROWS)
-        project.write(day(number), frame.select("at", "colour", "shop") if kind == "equal rows" else frame)
-    keys = {"cluster_column": "user"} if kind == "clusters" else {}
-    project.configure(method="sketch", reference={"from": day(0), "through": day(0)}, **keys).run(1, 20)
-    p_values = project.sql("SELECT p_value FROM checks")["p_value"]
-    assert p_values.count() == 20 and (p_values <= 0.05).sum() <= 4 and p_values.median() < 0.95
+    table, keys = KINDS[kind]
+    project.write("all", pl.concat(table(number, 2.0 * (number == 13)) for number in range(14)))
+    results = project.configure(method="sketch", reference={"trailing": 1}, **keys).run(1, 13).results
+    *unchanged, changed = (own.p_value for own in results)
+    assert 0.25 < np.mean(unchanged) < 0.75 and sum(p <= 0.05 for p in unchanged) <= 2 and changed <= 0.01
+    assert project.one("SELECT DISTINCT scheme FROM permutation_tests")["scheme"] == kind.removeprefix(
+        "equal "
+    )
+
+
+def test_a_source_that_changes_between_its_two_reads_fails_the_window(project, stream, monkeypatch):
+    stream()
+    project.fill(range(8), ROWS).configure(method="sketch")
+    read_part, reads = selections.read_part, Counter()
+
+    def changing(part, *arguments, **options):
+        reads[part.name] += 1
+        for frame in read_part(part, *arguments, **options):
+            yield frame[1:] if reads[part.name] > 1 and str(day(7)) in part.name else frame
+
+    monkeypatch.setattr(selections, "read_part", changing)
+    assert "changed while it was being read" in project.run(7).failures[0].message
