@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: demo test lint environment
+.PHONY: demo quick test lint environment
 
 demo: $(UV)
 	$(UV) sync --quiet --frozen --python $(PYTHON) --no-dev --inexact
@@ -9,6 +9,9 @@ demo: $(UV)
 
 test: environment
 	.venv/bin/pytest -n 2 --dist loadfile
+
+quick: environment
+	.venv/bin/pytest -n 2 --dist loadfile -m "not slow"
 
 lint: environment
 	.venv/bin/ruff check .

@@ -13,7 +13,17 @@ os.environ["PREFECT_HOME"] = _prefect_home.name
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from mmd_flows.cli.app import app  # noqa: E402
+from mmd_warehouse import schema  # noqa: E402
 from projects import Project  # noqa: E402
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _without_comments(request):
+    """Commenting every column is a third of a small run's time, so only the warehouse's own tests pay it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.name not in ("test_schema_page.py", "test_store.py", "test_upgrade.py"):
+            patch.setattr(schema, "write_comments", lambda connection: None)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_streamed_files_may_be_laid_out_any_way(tmp_path, stream):
         scattered.write(f"part-{number}", part)
     scattered.run(7)
     for first, second in zip(daily.numbers(), scattered.numbers(), strict=True):
-        assert first == pytest.approx(second, rel=1e-3, abs=1e-8)
+        assert first == pytest.approx(second, abs=1e-8)
 
 
 def people_on(number, shift, same_people):

@@ -96,6 +96,11 @@ def _rename_users_objects(connection: DuckDBPyConnection, found: int) -> None:
         connection.execute(f"ALTER {'VIEW' if present[name] == 'VIEW' else 'TABLE'} {name} RENAME TO {free}")
 
 
+def lacks_a_view(connection: DuckDBPyConnection) -> bool:
+    laid = connection.execute("SELECT view_name FROM duckdb_views() WHERE database_name = current_database()")
+    return not {name for (name,) in laid.fetchall()}.issuperset(_CREATED.findall(VIEWS))
+
+
 def lay_views(connection: DuckDBPyConnection) -> None:
     connection.execute(VIEWS)
 

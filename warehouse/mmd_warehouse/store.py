@@ -116,8 +116,9 @@ class Warehouse:
                 attach(connection, successor)
             connection.execute("USE warehouse; BEGIN")
             schema.migrate(connection, found)
-            schema.lay_views(connection)
-            schema.write_comments(connection)
+            if found < schema.current_format() or schema.lacks_a_view(connection):
+                schema.lay_views(connection)
+                schema.write_comments(connection)
             connection.execute("COMMIT; BEGIN")
             folded = already_folded(connection, pending)
             entries = read_entries([path for path in pending if path.name not in folded])
