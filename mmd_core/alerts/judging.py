@@ -1,6 +1,6 @@
 """Step 5, judging: a pure function of a window's results, its recent history and the alert settings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from mmd_core.alerts.results import (
     Tested,
     Verdict,
 )
+from mmd_core.alerts.seasons import Seasons
+from mmd_core.alerts.signal_causes import first_sentences, signal_causes
 from mmd_core.alerts.thresholds import Thresholds, Volume
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.scans import Scan
@@ -26,7 +28,11 @@ from mmd_core.errors import listing
 from mmd_core.reference.fitting import Fit
 from mmd_core.reference.loading import Reference
 from mmd_core.reference.summaries import Summary
-from mmd_core.sources.time.windows import Window
+from mmd_core.signals.history import Counted
+from mmd_core.signals.judging import judge_signals
+from mmd_core.signals.kinds import Signal
+from mmd_core.signals.slots import slot_starts
+from mmd_core.sources.time.windows import Calendar, Window
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.budget import Adjusted, adjust
 
@@ -70,17 +76,27 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
     explainers = {
         own.name: Explainer(own, fit.encoding.scales[own.name], before, now) for own in features if fit
     }
+    signals = signals_of(monitor, found)
+    faulty = {(own.segment, own.feature) for own in signals if own.unusual and own.broken}
     segments = tuple(
-        _segment_result(found, own, fit, adjusted, thresholds, explainers) for own in found.tests
+        _segment_result(found, own, fit, adjusted, thresholds, explainers, faulty) for own in found.tests
     )
     whole, p_value = segments[0], adjusted.p_value if adjusted and None in analyses else None
     status = whole.status if p_value is None else DRIFT if p_value <= monitor.alpha else NO_DRIFT_DETECTED
     volume = thresholds.volume(found.usual_rows)
     faults = [*column_faults(features, now), *_volume_faults(monitor, found, volume, segments, thresholds)]
-    causes = [*faults, *drift_causes(segments)]
-    sentences = [own.sentence for own in faults]
+    drifts = drift_causes(segments)
+    counted = signal_causes(signals, features, [*faults, *drifts], bool(found.excuse))
+    broken, mixed = ([own for own in counted if own.broken is kind] for kind in (True, False))
+    causes = [*faults, *broken, *drifts, *mixed]
+    beside = [own for own in broken if own.feature and own.feature in {drift.feature for drift in drifts}]
+    apart = [own for own in (broken if drifts else counted) if own not in beside]
+    sentences = [*(own.sentence for own in faults), first_sentences(apart)]
     if any(own.alert for own in segments):
-        sentences.append(describe_drift(segments, status, {name for name, _ in now.faults}))
+        sentences += [
+            describe_drift(segments, status, {name for name, _ in now.faults}),
+            first_sentences(beside),
+        ]
     message = " ".join(filter(None, sentences)) or whole.reason or describe_drift(segments, status, set())
     if excused := bool(found.excuse) and not all(own.broken for own in causes):
         causes = [own for own in causes if own.broken]
@@ -101,6 +117,30 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
         profiles=tuple(explainers[name].profile(own) for name, own in analyses[None].features.items())
         if whole.tested
         else (),
+        signals=tuple(signals),
+    )
+
+
+def signals_of(monitor: Monitor, found: Measurement) -> list[Signal]:
+    reference, window = found.reference, found.window
+    if not isinstance(reference.fit, Fit) or not found.summary or found.summary.rows < monitor.min_rows:
+        return []
+    usual = reference.summaries if reference.production is None else reference.production
+    earlier = [*(Recent(period, usual[period], frozenset()) for period in sorted(usual)), *found.recent]
+    seasons = Seasons.of(monitor, window, tuple(own.period for own in earlier))
+    same_season = (seasons.labels == seasons.own) & (monitor.window in ("day", "hour"))
+    counted = [
+        Counted(own.period, own.summary.signals, bool(season), bool(day), own.alerted)
+        for own, season, day in zip(earlier, same_season, seasons.same_day, strict=True)
+    ]
+    return judge_signals(
+        monitor,
+        reference.fit.signals,
+        Counted(window.span[0], found.summary.signals),
+        counted[: len(usual)],
+        counted[len(usual) :],
+        slot_starts(window, Calendar(monitor.window, monitor.timezone)),
+        found.closed,
     )
 
 
@@ -119,15 +159,19 @@ def _segment_result(
     adjusted: Adjusted | None,
     thresholds: Thresholds,
     explainers: Mapping[str, Explainer],
+    faulty: Collection[tuple[Segment | None, str | None]],
 ) -> SegmentResult:
     test, label, alpha = found.tests[segment], segment.label if segment else None, thresholds.monitor.alpha
     rows = (found.reference.scan.tally.rows_in(segment), found.scan.tally.rows_in(segment))
     if isinstance(test, str) or adjusted is None or fit is None:
         return SegmentResult(segment, INSUFFICIENT_DATA if rows[1] else NO_DATA, rows, str(test))
-    features, scales = [], fit.encoding.scales
+    features, scales, least = [], fit.encoding.scales, thresholds.monitor.alert.min_effect
     for name, own in test.analysis.features.items():
         drifted = (p_adjusted := adjusted.features[label, name]) <= alpha
         threshold = thresholds.threshold(segment, name, own.trend, scales[name].directions)
+        if (segment, name) in faulty and least < own.trend.mmd2 <= threshold.value:
+            # How far sound windows stray says nothing of a column that is known to be broken.
+            threshold = replace(threshold, value=least, basis="min_effect, as a signal shows a broken feed")
         alert = drifted and own.trend.mmd2 > threshold.value
         change = explainers[name].change(own, whole=segment is None) if drifted else None
         features.append(

@@ -8,6 +8,7 @@ from mmd_core.alerts.thresholds import Threshold
 from mmd_core.batches.tallies import Segment
 from mmd_core.performance.assessing import SegmentPerformance
 from mmd_core.reference.fitting import Fit
+from mmd_core.signals.kinds import Signal
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.uncertainty import Estimate
@@ -108,6 +109,7 @@ class Verdict:
     # Whether a cause was let pass, so that the window says nothing of a recovery.
     excused: bool = False
     performance: dict[Segment | None, SegmentPerformance] = field(default_factory=dict)
+    signals: tuple[Signal, ...] = ()
 
     @property
     def alert_reasons(self) -> list[str]:

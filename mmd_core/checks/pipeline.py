@@ -10,6 +10,7 @@ from mmd_core.alerts.judging import judge
 from mmd_core.alerts.messages import lacking_features
 from mmd_core.alerts.performance import MODEL_REASONS, judge_model
 from mmd_core.alerts.results import FAILED, Cause, Verdict
+from mmd_core.alerts.signal_causes import with_expectations
 from mmd_core.batches.plan import Plan
 from mmd_core.batches.scanning import scan_ahead
 from mmd_core.batches.selections import stretch_of
@@ -22,6 +23,8 @@ from mmd_core.checks.testing import Tests
 from mmd_core.config.settings import METHOD_VERSION, content_id, settings_ids
 from mmd_core.errors import ConfigError, MonitorError
 from mmd_core.reference.loading import select_reference
+from mmd_core.signals.expectations import check_expectations, expected_columns
+from mmd_core.signals.kinds import Signal
 from mmd_core.sources.time.windows import Window, to_micros
 from mmd_core.steps import Step, StepRunner, Value, as_monitor_error, run_each, succeeded
 
@@ -49,6 +52,7 @@ class _Begun:
     strands: tuple[tuple[Sides, list[Step[Tests]]], ...] = ()
     error: MonitorError | None = None
     modelled: Sides | None = None
+    expectations: tuple[Signal, ...] = ()
 
 
 def check_windows(
@@ -72,11 +76,12 @@ def check_windows(
         try:
             strands = [open_sides(own, window, runner) for own in strands_of(plan, window, bearing, past)]
             modelled = model_sides(plan, strands[0], runner)
+            expectations = check_expectations(plan, window, runner)
         except ConfigError:
             raise
         except Exception as error:
             return _Begun(window, inputs, error=as_monitor_error(error))
-        inputs = with_fingerprints(inputs, strands, modelled)
+        inputs = with_fingerprints(inputs, strands, modelled, expectations)
         inputs = replace(inputs, labels_due=labels_due(modelled, now) if modelled else None)
         if not (occasion := occasion_for(history.get(window.label), inputs, force)):
             return _Begun(window, inputs)
@@ -87,6 +92,7 @@ def check_windows(
                 occasion,
                 tuple((own, own.steps(runner)) for own in strands),
                 modelled=modelled,
+                expectations=expectations,
             )
         except Exception as error:
             return _Begun(window, inputs, error=as_monitor_error(error))
@@ -102,6 +108,8 @@ def check_windows(
         if begun.modelled and monitor.model:
             found = find_model(begun.modelled, begun.inputs.decisions, bool(begun.inputs.labels_due), runner)
             verdict = judge_model(verdict, found, monitor.model)
+        muted = {own.feature for own in begun.inputs.decisions if own.kind == "mute"}
+        verdict = with_expectations(verdict, begun.expectations, expected_columns(plan), muted)
         checked = {feature.name for sides, _ in begun.strands for feature in sides.selection.reading.features}
         lacking = lacking_features(monitor.name, [own for own in first.columns.lacking if own not in checked])
         label = begun.window.label
@@ -158,7 +166,9 @@ def _scanned_ahead(plan: Plan, windows: Sequence[Window], runner: StepRunner) ->
         yield from group
 
 
-def with_fingerprints(inputs: Inputs, strands: Sequence[Sides], modelled: Sides | None) -> Inputs:
+def with_fingerprints(
+    inputs: Inputs, strands: Sequence[Sides], modelled: Sides | None, expectations: Sequence[Signal]
+) -> Inputs:
     if modelled and modelled is not strands[0]:
         strands = [*strands, modelled]
     now, before = zip(*((own.current.scan.tally, own.reference.scan.tally) for own in strands), strict=True)
@@ -168,7 +178,8 @@ def with_fingerprints(inputs: Inputs, strands: Sequence[Sides], modelled: Sides 
     )
     return replace(
         inputs,
-        current_fingerprint=current,
+        # A rule may be about a column that is no feature, and so in no fingerprint.
+        current_fingerprint=content_id(current, expectations)[:16] if expectations else current,
         reference_fingerprint=reference,
         rows_current=now[0].rows,
         rows_reference=before[0].rows,

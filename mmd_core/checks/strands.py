@@ -117,4 +117,8 @@ def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:
         p_value=p_value,
         segments=tuple(map(segment, first.segments)),
         profiles=tuple(profile for own in verdicts for profile in own.profiles),
+        signals=(
+            *first.signals,
+            *(signal for own in verdicts[1:] for signal in own.signals if signal.feature),
+        ),
     )

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from mmd_core.config.expectations import Expectation
 from mmd_core.config.fields import (
     AnyCase,
     Day,
@@ -173,6 +174,7 @@ class Monitor(Section):
     lookback: int = Field(default=3, ge=0)
     first_run_windows: int = Field(default=60, ge=1)
     alert: AlertSettings = AlertSettings()
+    expect: dict[str, Expectation] = Field(default_factory=dict)
     model: ModelSettings | None = None
 
     @property

@@ -21,7 +21,7 @@ _NO_EFFECT |= {"schedule", "watch", "grace", "lookback", "first_run_windows"}
 _NO_EFFECT_ON_ALERTS = {"notify", "remind", "report_url"}
 # Any key that is not listed decides the fit, so a new one can never meet a stale cache.
 _TEST = {"selection", "alpha", "permutations", "min_rows", "method", "weighting"}
-_ALERT = {"alert", "holidays", "usual"}
+_ALERT = {"alert", "expect", "holidays", "usual"}
 _TRAINING_SET = "training set"
 
 

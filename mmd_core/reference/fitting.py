@@ -17,6 +17,7 @@ from mmd_core.config.settings import content_id, procedure_of, settings_ids
 from mmd_core.errors import InsufficientDataError
 from mmd_core.performance.estimator import Estimator
 from mmd_core.reference.model import fit_model
+from mmd_core.signals.fitting import SignalFit, fit_signals
 from mmd_core.stats.arrays import Array, Columns, spread_out, take
 from mmd_core.stats.dependence import fitted_block_rows, ideal_block_rows, serial_warning
 from mmd_core.stats.encoding import Encoding
@@ -43,6 +44,7 @@ class Fit:
     block_rows: int | None
     warnings: tuple[str, ...]
     advice: tuple[str, ...]
+    signals: SignalFit
     # The reason instead, where the monitor has a model that the reference cannot calibrate.
     estimator: Estimator | str | None = None
 
@@ -127,6 +129,7 @@ def fit_reference(plan: Plan, selection: Selection, runner: StepRunner, doubt: s
         block_rows,
         tuple(filter(None, [warning])),
         tuple(filter(None, [advice])),
+        fit_signals(scan.sample, scan.tally, selection.reading.features),
         fit_model(selection.reading, scan, windows, plan.cache),
     )
 

@@ -27,6 +27,7 @@ class Reference:
     """All that a check needs of its reference, but for the sums that depend on the window's size.
 
     `fit` is the reason instead, where there is too little to fit on. `rows` and `summaries` go by period.
+    `production` summarises the windows that show what is usual, where those are not the reference's own.
     """
 
     scan: Scan
@@ -34,6 +35,7 @@ class Reference:
     fit: Fit | str
     summaries: dict[int, Summary]
     usual: Usual
+    production: dict[int, Summary] | None = None
 
 
 def select_reference(plan: Plan, window: Window) -> tuple[Selection, ReferenceColumns]:
@@ -77,15 +79,16 @@ def load_reference(
         if before_summaries:
             before_summaries(fit, scan)
         latest = selection.only(selection.stretches[-MOST_WINDOWS:])
-        summaries = {
-            own.stretch.period: found for own, found, _ in summarise(plan, fit, windows(latest), runner)
-        }
         sides = (
             [latest]
             if production is None
             else [production.only(production.stretches[-MOST_WINDOWS:]), latest]
         )
-        return Reference(scan, rows, fit, summaries, learn_usual(plan, fit, *map(windows, sides)))
+        *produced, summaries = (
+            {own.stretch.period: found for own, found, _ in summarise(plan, fit, windows(side), runner)}
+            for side in sides
+        )
+        return Reference(scan, rows, fit, summaries, learn_usual(plan, fit, *map(windows, sides)), *produced)
 
     fitted_on = [plan.select_reference(selection.reading, own) for own in [plan.fixed_reference] if own]
     sides = [own and selection_id(plan, own) for own in (selection, production, *fitted_on)]

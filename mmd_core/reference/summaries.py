@@ -17,6 +17,9 @@ from mmd_core.config.monitors import Monitor
 from mmd_core.performance.sums import ModelSums
 from mmd_core.reference.fitting import Fit
 from mmd_core.reference.model import sum_model
+from mmd_core.signals.counting import SignalCounts, count_signals
+from mmd_core.signals.slots import slot_edges
+from mmd_core.sources.time.windows import Calendar, from_micros
 from mmd_core.stats.arrays import Array, take
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.placement import Placement
@@ -32,10 +35,12 @@ class Summary:
     """What judging needs to know of a window's rows. Those of its chunks add up to the window's."""
 
     rows: int
+    signals: SignalCounts
     model: ModelSums | None = None
 
     def __add__(self, other: Self) -> "Summary":
-        return Summary(self.rows + other.rows, self.model and other.model and self.model + other.model)
+        model = self.model and other.model and self.model + other.model
+        return Summary(self.rows + other.rows, self.signals + other.signals, model)
 
 
 @dataclass(frozen=True)
@@ -103,19 +108,27 @@ def keys_of_units(batch: Batch, keys: Array, window: Scanned, monitor: Monitor, 
 def _sum(
     monitor: Monitor, fit: Fit, piece: Scanned, binning: Binning | None
 ) -> tuple[Summary, Sketches, int]:
-    summary, checksum = _summarise_chunk(fit, piece, piece.scan.sample.subset(slice(0))), 0
+    summary, checksum = None, 0
     sums: Sketches = {}
     for batch, keys in piece.chunks():
-        summary, checksum = summary + _summarise_chunk(fit, piece, batch), checksum + int(batch.hashes.sum())
+        own = _summarise_chunk(monitor, fit, piece, batch)
+        summary, checksum = summary + own if summary else own, checksum + int(batch.hashes.sum())
         if binning:
             cells = binning.placement.place(keys_of_units(batch, keys, piece, monitor, fit), keys)
             segments = [None, *piece.scan.tally.segments] if binning.by_segment else [None]
             sums = add_sketches(sums, _sketch_segments(batch, cells, segments, binning, monitor.seed))
-    return summary, sums, checksum
+    return (
+        summary or _summarise_chunk(monitor, fit, piece, piece.scan.sample.subset(slice(0))),
+        sums,
+        checksum,
+    )
 
 
-def _summarise_chunk(fit: Fit, window: Scanned, batch: Batch) -> Summary:
-    return Summary(len(batch), sum_model(fit.estimator, fit.reading, batch))
+def _summarise_chunk(monitor: Monitor, fit: Fit, window: Scanned, batch: Batch) -> Summary:
+    calendar, segments = Calendar(monitor.window, monitor.timezone), tuple(sorted(window.scan.tally.segments))
+    edges = slot_edges(calendar.at(from_micros(window.stretch.period)), calendar)
+    signals = count_signals(fit.signals, batch, segments, edges)
+    return Summary(len(batch), signals, sum_model(fit.estimator, fit.reading, batch))
 
 
 def _sketch_segments(

@@ -25,6 +25,10 @@ CREATE OR REPLACE VIEW feature_drift AS -- One row per feature and segment of ea
 SELECT check_id, monitor, window_date, window_start, feature_history.* EXCLUDE (check_id)
 FROM checks JOIN feature_history USING (check_id);
 
+CREATE OR REPLACE VIEW signals AS -- One row per segment, feature and signal of each row of checks.
+SELECT check_id, monitor, window_date, window_start, signal_history.* EXCLUDE (check_id)
+FROM checks JOIN signal_history USING (check_id);
+
 CREATE OR REPLACE VIEW aggregate_parts AS -- One row per trend estimate within a current aggregate.
 WITH placed AS (
     SELECT

@@ -59,6 +59,13 @@ def config_text(proposal: Proposal, folder: Path) -> str:
     alert = tomlkit.table()
     _comment(alert, 'sensitivity = "medium"  # or "low", "high"')
     _comment(alert, 'notify = ["SLACK_URL"]  # environment variables that hold Apprise URLs')
+    _paragraph(
+        alert, "Hard rules, which one row can break. The reference keeps these; ids take `unique = true`."
+    )
+    for name, rule in proposal.expectations.items():
+        lines = tomlkit.dumps({"monitor": {"expect": {name: rule}}}).split("\n")
+        for own in filter(None, lines):
+            alert.add(tomlkit.comment(own))
     table.add("alert", alert)
     if guess := proposal.model:
         # A section that is only offered is comments at the end of the one before.

@@ -23,6 +23,7 @@ from mmd_core.limits import Limits
 from mmd_core.reference.columns import survey_reference
 from mmd_core.sources.reading import TIME, Part, list_source, read_part
 from mmd_core.tools.proposing.codes import holds_codes
+from mmd_core.tools.proposing.expectations import suggest_expectations
 from mmd_core.tools.proposing.history import find_history
 from mmd_core.tools.proposing.model_columns import ModelGuess, guess_model, may_hold_model
 from mmd_core.tools.proposing.time_column import find_time_columns
@@ -45,6 +46,7 @@ class Proposal:
     guesses: dict[str, str]
     warnings: list[str]
     model: ModelGuess | None
+    expectations: dict[str, dict[str, Any]]
 
 
 def propose(stated: dict[str, Any], now: datetime) -> Proposal:
@@ -93,6 +95,7 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
         {key: text for key, text in guesses.items() if key not in stated or key == "categorical"},
         [*broken[:5], *periods.warnings(monitor.min_rows)],
         model,
+        suggest_expectations(sample, survey.features),
     )
 
 

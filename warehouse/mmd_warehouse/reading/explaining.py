@@ -11,6 +11,7 @@ from mmd_core.checks.pipeline import with_fingerprints
 from mmd_core.checks.strands import strands_of
 from mmd_core.config.monitors import Config
 from mmd_core.config.settings import METHOD_VERSION
+from mmd_core.signals.expectations import check_expectations
 from mmd_core.sources.time.windows import to_micros
 from mmd_core.steps import run_directly
 from mmd_core.tools.explaining.inquiry import Answer, inquire
@@ -56,6 +57,7 @@ def explain_check(config: Config, check_id: str, n_rows: int) -> ExplainedCheck:
         Inputs(None, None, "", METHOD_VERSION, stored["window_closed"]),
         sides,
         model_sides(plan, sides[0], run_directly),
+        check_expectations(plan, window, run_directly),
     )
     changes = source_changes(stored, inputs)
     same_rows = all(

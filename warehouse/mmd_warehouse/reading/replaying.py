@@ -25,6 +25,7 @@ _COMPARED = {
     "permutation_tests": (("segment",), ("status", "p_value", "p_adjusted")),
     "feature_history": (("segment", "feature"), ("p_value", "p_adjusted", "alert")),
     "performance_history": (("segment", "metric"), ("estimated", "lower", "upper", "realised", "dropped")),
+    "signal_history": (("segment", "feature", "signal", "value"), ("count", "score", "unusual")),
 }
 
 

@@ -15,6 +15,7 @@ from mmd_core.checks.pipeline import Check
 from mmd_core.config.monitors import Monitor
 from mmd_core.config.settings import content_id, settings_ids, settings_json
 from mmd_core.reference.fitting import Fit
+from mmd_core.signals.kinds import Signal
 from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.dependence import scheme_of
@@ -88,6 +89,7 @@ class Records:
             {"check_id": check_id, **vars(own), "segment": own.segment and own.segment.label}
             for own in verdict.causes
         ]
+        self._rows["signal_history"] += [_signal(check_id, own) for own in verdict.signals]
         for table, own in performance_rows(check_id, verdict):
             self._rows[table].append(own)
         return check_id
@@ -206,6 +208,12 @@ def _trend_kernel(fit: Fit, feature: str | None) -> Kernel | LevelKernel:
         if spaces
         else cast(NumberScale | CategoryScale, fit.encoding.scales[str(feature)]).kernels[0]
     )
+
+
+def _signal(check_id: str, own: Signal) -> Row:
+    row = own._asdict() | {"check_id": check_id, "segment": own.segment and own.segment.label}
+    row["count"], row["n_rows"], row["share"] = row.pop("hits"), row.pop("rows"), own.share
+    return row
 
 
 def _by_side(name: str, values: tuple[Any, ...]) -> Row:

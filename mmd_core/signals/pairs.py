@@ -1,0 +1,101 @@
+"""Combinations of two columns that the reference avoids: what a bad join or a shuffled column brings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmd_core.signals.kinds import Probe
+from mmd_core.stats.arrays import Array
+
+BOTH_HALVES = 3
+# Two partners for each column tell which of a broken pair is at fault.
+_PARTNERS = 2
+_MOST_TRIED, _LEAST_TRIED_PER_COLUMN = 600, 4
+# A combination is avoided if it has under this part of the rows that chance would give it.
+_RATIOS = (0.1, 0.3, 0.7)
+# On the arcsine scale, how far shuffling a column must move the share for the pair to be worth counting.
+_LEAST_GAIN = 0.12
+_NULL_TOGETHER = 0.9
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`avoided` has a bit for each half of the reference, by the two columns' bins.
+
+    A window of the reference is counted by the half that it is not in, so that it fits no better than a
+    later one. `shuffled` is the share of rows that shuffling one column would put in avoided bins.
+    """
+
+    probe: Probe
+    avoided: Array
+    shuffled: float = 0.0
+
+    def hits(self, bins: dict[str, Array], halves: int) -> Array:
+        table = self.avoided & halves == halves
+        return table.ravel()[bins[str(self.probe.feature)] * table.shape[1] + bins[str(self.probe.value)]]
+
+
+def fit_pairs(bins: dict[str, Array], sizes: dict[str, int], half: Array) -> tuple[Pair, ...]:
+    """`bins` holds each row's bin by column, the last of `sizes` for a null. `half` is 0 or 1 by row."""
+    if len(np.unique(half)) < 2:
+        return ()
+    found = []
+    for first, second in _shortlist(bins):
+        shape = (2, sizes[first], sizes[second])
+        cells = (half * shape[1] + bins[first]) * shape[2] + bins[second]
+        gain, avoided, shuffled = _avoided(np.bincount(cells, minlength=np.prod(shape)).reshape(shape))
+        if gain > _LEAST_GAIN + 4 / np.sqrt(len(half)):
+            found.append((gain, Pair(Probe(first, "mismatch", second), avoided, shuffled)))
+    pairs, partners = [], dict.fromkeys(bins, 0)
+    for _, pair in sorted(found, key=lambda entry: -entry[0]):
+        names = str(pair.probe.feature), str(pair.probe.value)
+        if min(partners[name] for name in names) < _PARTNERS:
+            pairs.append(pair)
+            partners |= {name: partners[name] + 1 for name in names}
+    return (*pairs, *_null_pairs(bins, sizes))
+
+
+def _shortlist(bins: dict[str, Array]) -> list[tuple[str, str]]:
+    """Every pair of a narrow table; of a wide one, each column with those it is most correlated with."""
+    names, matrix = list(bins), np.array(list(bins.values()), np.float32)
+    matrix -= matrix.mean(axis=1, keepdims=True)
+    matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-9)
+    closeness = np.abs(matrix @ matrix.T).round(4) - 2 * np.eye(len(names))
+    tried = min(len(names) - 1, max(_LEAST_TRIED_PER_COLUMN, _MOST_TRIED // len(names)))
+    closest = np.argsort(-closeness, axis=1, kind="stable")[:, :tried].tolist()
+    chosen = {(min(own, other), max(own, other)) for own, row in enumerate(closest) for other in row}
+    return [(names[first], names[second]) for first, second in sorted(chosen)]
+
+
+def _avoided(counts: Array) -> tuple[float, Array, float]:
+    """The table that best tells the other half's rows from shuffled ones, and by how much."""
+    counts[:, -1, :] = counts[:, :, -1] = 0
+    rows = np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
+    chance = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / rows
+    options = []
+    for ratio in _RATIOS:
+        avoided = counts + 0.5 < ratio * chance
+        real, shuffled = (own[::-1][avoided].sum() / rows.sum() for own in (counts, chance))
+        # The more rows a share usually has, the more it moves from one window to the next.
+        gain = 2 * (np.arcsin(np.sqrt(shuffled)) - np.arcsin(np.sqrt(real))) / (1 + 2 * np.sqrt(real))
+        options.append((float(gain), (avoided[0] + 2 * avoided[1]).astype(np.uint8), float(shuffled)))
+    return max(options, key=lambda option: option[0])
+
+
+def _null_pairs(bins: dict[str, Array], sizes: dict[str, int]) -> list[Pair]:
+    """Nulls that come with another column's may vary widely, and still never come alone."""
+    nulls = {name: own == sizes[name] - 1 for name, own in bins.items()}
+    names = [name for name, own in nulls.items() if 0 < own.mean() < 0.5]
+    if len(names) < 2:
+        return []
+    matrix = np.array([nulls[name] for name in names], np.float32)
+    together = matrix @ matrix.T
+    given = together / together.diagonal()[:, None] - np.eye(len(names))
+    pairs = []
+    for name, shares in zip(names, given, strict=True):
+        if shares.max() >= _NULL_TOGETHER:
+            other = names[shares.argmax()]
+            avoided = np.zeros((sizes[name], sizes[other]), np.uint8)
+            avoided[-1, :-1] = BOTH_HALVES
+            pairs.append(Pair(Probe(name, "lone_nulls", other), avoided))
+    return pairs

@@ -1,0 +1,106 @@
+"""Common faults, planted in real windows, and the smallest of each that the signals would alert on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mmd_core.alerts.judging import Measurement, signals_of
+from mmd_core.batches.batch import Batch
+from mmd_core.config.monitors import Monitor
+from mmd_core.reference.fitting import Fit
+from mmd_core.signals.counting import count_signals
+from mmd_core.signals.slots import slot_edges
+from mmd_core.sources.time.windows import Calendar
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.hashing import derive_seed, text_hash
+
+SIZES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1.0)
+_POWER = 0.8
+_DEFAULT_CATEGORY = "\x00default"
+
+# From a column, the fault's size and a chance for each row, to the faulty column; None if it does not apply.
+Fault = Callable[[Array, float, Array], Array | None]
+
+
+def _in_rows(values: Array, chosen: Array, faulty: Array | float | np.uint64) -> Array:
+    return np.where(chosen if values.ndim == 1 else chosen[:, None], faulty, values)
+
+
+def _nulls(values: Array, share: float, chance: Array) -> Array:
+    return _in_rows(values, chance < share, np.uint64(0) if values.dtype == np.uint64 else np.nan)
+
+
+def _default_value(values: Array, share: float, chance: Array) -> Array:
+    """A new category, a number's mean, or a vector of zeros."""
+    if values.dtype == np.uint64:
+        return _in_rows(values, chance < share, np.uint64(text_hash(_DEFAULT_CATEGORY)))
+    finite = np.clip(values[np.isfinite(values)], -1e150, 1e150)
+    return _in_rows(values, chance < share, float(finite.mean()) if values.ndim == 1 and len(finite) else 0.0)
+
+
+def _times_1000(values: Array, share: float, chance: Array) -> Array | None:
+    return None if values.dtype == np.uint64 else _in_rows(values, chance < share, values * 1000)
+
+
+def _unit_off(values: Array, error: float, chance: Array) -> Array | None:
+    return None if values.dtype == np.uint64 else values * (1 + error)
+
+
+def _shuffled(values: Array, share: float, chance: Array) -> Array:
+    # Both columns of a pair are shuffled, so each takes the share that breaks `share` of the pairs.
+    chosen, shuffled = np.flatnonzero(chance < 1 - np.sqrt(1 - share)), values.copy()
+    shuffled[chosen] = values[chosen[np.argsort(chance[chosen])]]
+    return shuffled
+
+
+FAULTS: dict[str, Fault] = {
+    "nulls": _nulls,
+    "default_value": _default_value,
+    "times_1000": _times_1000,
+    "unit_off": _unit_off,
+    "shuffled": _shuffled,
+}
+
+
+def smallest_alerting(
+    monitor: Monitor, windows: Sequence[Measurement], fault: str
+) -> dict[str, float | None]:
+    """By column that the fault applies to: its least size that alerts in four windows of five, if any does.
+
+    Columns are judged one by one, so the fault goes into all of them at once.
+    """
+    found: dict[str, float | None] = {}
+    for size in SIZES:
+        trials = [_alerting(monitor, own, fault, size) for own in windows]
+        for name in trials[0]:
+            if found.get(name) is None:
+                found[name] = size if np.mean([own.get(name, False) for own in trials]) >= _POWER else None
+        if None not in found.values():
+            break
+    return found
+
+
+def _alerting(monitor: Monitor, window: Measurement, fault: str, size: float) -> dict[str, bool]:
+    fit, rows, period = window.reference.fit, window.scan.sample, window.window.span[0]
+    assert isinstance(fit, Fit) and window.summary, "only windows that were tested are given"
+    planted = _planted(rows, fault, size, derive_seed(monitor.seed, "planting", period))
+    batch = replace(
+        rows, columns=rows.columns | planted, names=rows.names | {text_hash(_DEFAULT_CATEGORY): "default"}
+    )
+    edges = slot_edges(window.window, Calendar(monitor.window, monitor.timezone))
+    counts = count_signals(fit.signals, batch, window.summary.signals.segments, edges)
+    signals = signals_of(monitor, replace(window, summary=replace(window.summary, signals=counts)))
+    # A pair may have been broken through its other column, unless breaking pairs is the fault.
+    unusual = [own for own in signals if own.unusual and (own.signal == "mismatch") == (fault == "shuffled")]
+    named = {own.feature for own in unusual} | {own.value for own in unusual if own.signal == "mismatch"}
+    return {name: name in named for name in planted}
+
+
+def _planted(rows: Batch, fault: str, size: float, seed: int) -> dict[str, Array]:
+    random = np.random.default_rng(seed)
+    with np.errstate(over="ignore"):
+        faulty = {
+            name: FAULTS[fault](own, size, random.random(len(rows))) for name, own in rows.columns.items()
+        }
+    return {name: values for name, values in faulty.items() if values is not None}
