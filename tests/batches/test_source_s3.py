@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import boto3
 import httpx
 import pytest
+from deltalake import write_deltalake
+from pyiceberg.catalog import load_catalog
 
 from batches.source_samples import CSV, day, hours, listing_of, parts_of, read, stamps, write
 from mmd_core.errors import DataError, TransientError
@@ -116,3 +118,19 @@ def test_a_bucket_is_read_in_its_own_region(lake, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
         assert read(parts_of("s3://lake/events/on=2024-01-01/a.parquet")).height == 24
         server.shutdown()
+
+
+@pytest.mark.slow
+def test_delta_and_iceberg_tables_are_read_by_their_logs(lake, tmp_path):
+    endpoint, rows = os.environ["AWS_ENDPOINT_URL"], hours("2024-01-01")
+    for _ in range(2):
+        write_deltalake(tmp_path, rows, mode="overwrite")
+    for path in tmp_path.rglob("*.*"):
+        put(f"delta/{path.relative_to(tmp_path)}", path.read_bytes())
+    settings = {"warehouse": "s3://lake/iceberg", "s3.endpoint": endpoint, "s3.region": "us-east-1"}
+    with load_catalog("own", uri=f"sqlite:///{tmp_path}/catalog.db", **settings) as catalog:
+        catalog.create_namespace("shop")
+        table = catalog.create_table("shop.orders", rows.to_arrow().schema)
+        table.append(rows.to_arrow())
+        table.overwrite(rows.to_arrow())
+    assert [read(parts_of(source)).height for source in ("s3://lake/delta", table.location())] == [24, 24]

@@ -16,7 +16,15 @@ from mmd_core.sources.files.commit_markers import uncommitted
 from mmd_core.sources.files.data_file import DataFile
 from mmd_core.sources.files.remembering import for_each_file
 from mmd_core.sources.files.storage import file_info, locate, read_bytes, reading
-from mmd_core.sources.files.walking import Entry, entries_below, file_stamp, is_hidden, matches, split_glob
+from mmd_core.sources.files.walking import (
+    WAREHOUSE_STATE,
+    Entry,
+    entries_below,
+    file_stamp,
+    is_hidden,
+    matches,
+    split_glob,
+)
 from mmd_core.sources.parts import Skipped
 from mmd_core.sources.spelling.delimited import is_delimited
 
@@ -28,7 +36,8 @@ _PARQUET_NAME = re.compile(
 # A name that does not tell a file's format, so that its first bytes must.
 _UNTOLD_NAME = re.compile(rf"[^.~]+(\.c?\d+)*\.?{_CODEC}")
 _NOTES = re.compile(r"(readme|licen[cs]e|notice|credits?)\b.*|.*(\.md|\.crc|_\$folder\$)", re.I)
-_BOOKKEEPING = re.compile(r"_temporary|_spark_metadata|_checkpoints?|\.git|\.ipynb_checkpoints|\.mmd.*")
+_BOOKKEEPING = re.compile(r"_temporary|_spark_metadata|_checkpoints?|\.git|\.ipynb_checkpoints")
+_OWN_FILES = re.compile(r".*\.toml|_?drift\.duckdb|report\.html")
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
 # An object store gives times in whole seconds, by its own clock, and dates a long upload by its start.
 _SETTLED_SECONDS = 3600
@@ -58,7 +67,8 @@ def list_files(source: str, cache: Cache | None = None) -> tuple[list[DataFile],
             raise DataError(
                 f"The source {source} has no data files (.parquet, .csv or .tsv). Check its path.{others}"
             )
-        files = _with_tags(source, files, cache) if is_remote(root) else files
+        if is_remote(root) and not root.startswith("gs://"):  # Google's times are in microseconds
+            files = _with_tags(source, files, cache)
     return sorted(files, key=lambda file: file.path), sorted(skipped)
 
 
@@ -122,6 +132,8 @@ def _refuse_tables(entry: Entry, file: DataFile) -> None:
 def _why_no_data(file: DataFile, is_folder: bool) -> tuple[str, bool] | None:
     """The reason to skip it, and whether that is routine."""
     name = file.name
+    if name.endswith(WAREHOUSE_STATE) or _OWN_FILES.fullmatch(name):
+        return "the monitor's own", True
     if is_folder:
         return f"a folder whose name starts with {name[0]!r}", bool(_BOOKKEEPING.fullmatch(name))
     is_named_as_data = bool(is_delimited(name) or _PARQUET_NAME.fullmatch(name))

@@ -13,6 +13,8 @@ from mmd_core.config.options import is_remote
 from mmd_core.errors import DataError
 from mmd_core.sources.files.storage import file_info, locate
 
+WAREHOUSE_STATE = ".duckdb.state"
+
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -41,7 +43,8 @@ def split_glob(source: str) -> tuple[str, list[str]]:
 
 def is_hidden(name: str, folder: bool) -> bool:
     # As in Spark, a partition key may begin with an underscore.
-    return name.startswith(".") or (name.startswith("_") and not (folder and "=" in name))
+    is_key = folder and "=" in name
+    return name.startswith(".") or (name.startswith("_") and not is_key) or name.endswith(WAREHOUSE_STATE)
 
 
 def matches(names: Sequence[str], pattern: Sequence[str], folder: bool = False) -> bool:
