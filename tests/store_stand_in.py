@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 WRITTEN = "Mon, 01 Jan 2024 00:00:00 GMT"
+USUAL_HEADERS = {"Content-Type": "application/octet-stream", "Date": WRITTEN, "x-ms-request-id": "1"}
 AZURE_HEADERS = {"Last-Modified": WRITTEN, "x-ms-creation-time": WRITTEN, "ETag": '"1"'}
 AZURE_HEADERS |= {"x-ms-blob-type": "BlockBlob", "x-ms-server-encrypted": "true"}
 
@@ -22,6 +23,8 @@ class Store(BaseHTTPRequestHandler):
         prefix = query.get("prefix", "")
         listed = [name for name in sorted(objects) if name.startswith(prefix)]
         name = unquote(re.sub(r"^(/storage/v1/b/lake/o|/account/lake)/?", "", url.path))
+        if "action" in query:  # Azure's answer from an account without folders of its own
+            return self.reply(400, b"", {"x-ms-error-code": "HierarchicalNamespaceNotEnabled"})
         if not name:
             return self.google_list(listed) if "/b/" in url.path else self.azure_list(listed, prefix)
         if name not in objects:
@@ -62,7 +65,7 @@ class Store(BaseHTTPRequestHandler):
 
     def reply(self, status, body, headers=()):
         self.send_response_only(status)
-        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+        for name, value in (USUAL_HEADERS | {"Content-Length": len(body)} | dict(headers)).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body * (self.command == "GET"))
