@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 WRITTEN = "Mon, 01 Jan 2024 00:00:00 GMT"
+TIMES = f"<Creation-Time>{WRITTEN}</Creation-Time><Last-Modified>{WRITTEN}</Last-Modified>"
 USUAL_HEADERS = {"Content-Type": "application/octet-stream", "Date": WRITTEN, "x-ms-request-id": "1"}
 AZURE_HEADERS = {"Last-Modified": WRITTEN, "x-ms-creation-time": WRITTEN, "ETag": '"1"'}
 AZURE_HEADERS |= {"x-ms-blob-type": "BlockBlob", "x-ms-server-encrypted": "true"}
@@ -58,7 +59,7 @@ class Store(BaseHTTPRequestHandler):
         for name in names:
             step, slash, _ = name.removeprefix(prefix).partition("/")
             size = f"<Content-Length>{len(self.server.objects[name])}</Content-Length>"
-            blob = f"<Blob><Name>{name}</Name><Properties>{size}</Properties></Blob>"
+            blob = f"<Blob><Name>{name}</Name><Properties>{size}{TIMES}</Properties></Blob>"
             entries[step] = f"<BlobPrefix><Name>{prefix}{step}/</Name></BlobPrefix>" if slash else blob
         blobs = "".join(entries.values())
         self.reply(200, f"<EnumerationResults><Blobs>{blobs}</Blobs></EnumerationResults>".encode())

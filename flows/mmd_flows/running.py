@@ -33,6 +33,7 @@ from mmd_flows.requests import Request
 from mmd_warehouse.reading.decisions import decisions_in_force
 from mmd_warehouse.reading.history import WindowResult, read_history, standing_results
 from mmd_warehouse.recording.checks import Records
+from mmd_warehouse.recording.sources import version_rows
 from mmd_warehouse.store import Warehouse
 
 _COMMIT_SECONDS = 1.0
@@ -162,6 +163,8 @@ class _Run:
         plan = run_one(
             self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits, self.cache))
         )
+        notes = filter(None, (own.note_of_skipped() for own in plan.listings.values()))
+        self.summary.notices += [f"{monitor.name}: {note}" for note in notes]
         if self._request.catch_up or not self._request.days:
             find_range = Step("find time range", monitor.name, partial(plan.data_range, self._now))
             due, notices = due_windows(
@@ -180,6 +183,7 @@ class _Run:
             plan, windows, self._runner, self._now, history, decisions, force=self._request.force
         )
         records, committed_at = Records(monitor, self.summary.run_id), time.monotonic()
+        self._warehouse.commit(version_rows(plan, self.summary.run_id))
         results: dict[str, WindowResult] = {}
         self._progress(monitor.name, 0, len(windows))
         try:

@@ -13,7 +13,8 @@ from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.model import ModelSettings
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError, MonitorError, TransientError, listing, suggest
-from mmd_core.sources.reading import Part, list_parts, read_part
+from mmd_core.sources.parts import Listing
+from mmd_core.sources.reading import Part, list_source, read_part
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import mix
 
@@ -36,8 +37,12 @@ class LabelJoin:
 
     settings: ModelSettings
     csv: CsvOptions
-    parts: tuple[Part, ...]
     cache: Cache
+    listing: Listing
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.listing.parts
 
     def labels_of(self, frame: pl.DataFrame) -> Joined:
         settings, nothing = self.settings, np.full(frame.height, np.nan)
@@ -74,17 +79,21 @@ class LabelJoin:
         return index
 
 
-def label_join(settings: ModelSettings | None, csv: CsvOptions, cache: Cache) -> LabelJoin | None:
+def label_join(
+    settings: ModelSettings | None, csv: CsvOptions, cache: Cache, version: str | None = None
+) -> LabelJoin | None:
     """A source that cannot be listed is one broken part, so that the drift check goes on without it."""
     if settings is None or settings.labels is None:
         return None
     try:
-        parts = list_parts(settings.labels.source, None, csv, settings.keys, [settings.label], cache)
+        found = list_source(
+            settings.labels.source, None, csv, settings.keys, [settings.label], cache, version
+        )
     except TransientError:
         raise
     except MonitorError as error:
-        parts = (Part("labels", error=str(error)),)
-    return LabelJoin(settings, csv, parts, cache)
+        found = Listing((Part("labels", error=str(error)),))
+    return LabelJoin(settings, csv, cache, found)
 
 
 class _Index:

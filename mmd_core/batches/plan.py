@@ -1,8 +1,8 @@
 """Step 1, listing parts: a monitor set against its data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 
@@ -12,9 +12,11 @@ from mmd_core.batches.labels import LabelJoin, label_join
 from mmd_core.batches.selections import EVERYTHING, Selection, Stretch, Stretches, stretch_of
 from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.monitors import Monitor, Period
+from mmd_core.config.options import Source, TimeOptions
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
-from mmd_core.sources.reading import TIME, Part, list_parts, list_source, read_part, time_range
+from mmd_core.sources.parts import Listing
+from mmd_core.sources.reading import TIME, Part, list_source, read_part, time_range
 from mmd_core.sources.time.windows import Calendar, from_micros, to_micros
 from mmd_core.sources.timeline import bulk_range
 
@@ -27,6 +29,7 @@ class Plan:
     """`given` is a reference that the config's days do not spell out: a training set's, or an accepted one.
 
     `only` narrows the monitor to some of its features. Only the monitor's own plan `reads_model`.
+    `listings` are by role: source, reference and labels.
     """
 
     monitor: Monitor
@@ -38,6 +41,7 @@ class Plan:
     only: frozenset[str] | None = None
     labels: LabelJoin | None = None
     reads_model: bool = True
+    listings: Mapping[str, Listing] = field(default_factory=dict)
 
     @property
     def calendar(self) -> Calendar:
@@ -111,10 +115,18 @@ class Plan:
 
 
 def open_plan(
-    monitor: Monitor, limits: Limits, cache: Cache | None = None, newest: int | None = None
+    monitor: Monitor,
+    limits: Limits,
+    cache: Cache | None = None,
+    newest: int | None = None,
+    versions: Mapping[str, str] | None = None,
 ) -> Plan:
-    """With `newest`, a folder is sampled: only that many of its last files are opened, and a few others."""
-    cache = cache or Cache()
+    """With `newest`, a folder is sampled: only that many of its last files are opened, and a few others.
+
+    `versions` gives, by role, the version of a Delta or Iceberg table to read in place of its newest.
+    """
+    cache, versions = cache or Cache(), versions or {}
+    listings: dict[str, Listing] = {}
     as_text = (*monitor.categorical, *monitor.segments, *(monitor.model.keys if monitor.model else ()))
     names = [
         *(monitor.features or ()),
@@ -122,20 +134,29 @@ def open_plan(
         *filter(None, [monitor.cluster_column, monitor.pair_column]),
         *(monitor.model.columns if monitor.model else ()),
     ]
-    parts = list_source(monitor.source, monitor.time, monitor.csv, as_text, names, cache, None, newest).parts
-    plan = Plan(monitor, limits, cache, parts, parts, labels=label_join(monitor.model, monitor.csv, cache))
+
+    def listed(
+        role: str, source: Source, time: TimeOptions | None, newest: int | None = None
+    ) -> tuple[Part, ...]:
+        found = list_source(source, time, monitor.csv, as_text, names, cache, versions.get(role), newest)
+        listings[role] = found
+        return found.parts
+
+    parts = listed("source", monitor.source, monitor.time, newest)
+    if labels := label_join(monitor.model, monitor.csv, cache, versions.get("labels")):
+        listings["labels"] = labels.listing
+    plan = Plan(monitor, limits, cache, parts, parts, labels=labels, listings=listings)
     if (source := monitor.reference.source) is None:
         return plan
     names += dict.fromkeys(name for part in parts for name in part.schema)
     # A training set need not have the time column, nor spell it as the source does.
     with suppress(ConfigError, DataError):
-        timed = list_parts(source, monitor.time, monitor.csv, as_text, names, cache)
+        timed = listed("reference", source, monitor.time)
         key = cache_key("training", plan.stamp(timed), monitor.window, monitor.min_rows, limits.windows)
         if windows := cache.fetch(key, partial(_training_windows, plan, timed)):
             return replace(plan, reference_parts=timed, given=windows)
     time = monitor.time if isinstance(monitor.time_block, timedelta) else None
-    untimed = list_parts(source, time, monitor.csv, as_text, names, cache)
-    return replace(plan, reference_parts=untimed, given=EVERYTHING)
+    return replace(plan, reference_parts=listed("reference", source, time), given=EVERYTHING)
 
 
 def _training_windows(plan: Plan, parts: Sequence[Part]) -> Stretches:

@@ -90,12 +90,14 @@ def measure(
             excuse = "its usual level is still being learned"
     if plan.monitor.window in ("day", "hour") and (holiday := plan.monitor.holiday(window.date)):
         excuse = f"it is {holiday}"
+    # Parts whose rows have no time belong to no window, and so no scan has counted them.
+    timeless = sum(part.rows or 0 for part in plan.parts if part.is_timeless)
     return Measurement(
         window=window,
         closed=closed,
         reading=sides.selection.reading,
         reference=reference,
-        scan=scan,
+        scan=replace(scan, untimed=scan.untimed | {"": timeless}) if timeless else scan,
         summary=summary,
         tests={own: tested.get(own) or _why_untested(sides, own) for own in segments},
         recent=recent,

@@ -11,6 +11,7 @@ import polars as pl
 
 from mmd_core.caching.cache import Cache
 from mmd_core.config.options import CsvOptions, TimeOptions
+from mmd_core.errors import listing
 
 TIME = "\x00time"
 Span = tuple[int, int]
@@ -79,8 +80,15 @@ class Part:
     # Columns that the path gives: the Hive keys, and TIME if one of them is the time column.
     constants: dict[str, Constant] = field(default_factory=dict, repr=False, hash=False)
 
+    @property
+    def is_timeless(self) -> bool:
+        """Whether none of its rows has a time, so that it belongs to no window."""
+        return self.exact and self.first is None
+
     def overlaps(self, spans: Sequence[Span] | None) -> bool:
-        return spans is None or (self.rows != 0 and meets(self.first, self.last, spans))
+        return spans is None or (
+            self.rows != 0 and not self.is_timeless and meets(self.first, self.last, spans)
+        )
 
 
 class Skipped(NamedTuple):
@@ -98,6 +106,14 @@ class Listing:
     parts: tuple[Part, ...]
     skipped: tuple[Skipped, ...] = ()
     version: str | None = None
+
+    def note_of_skipped(self) -> str | None:
+        """None where all that is skipped is routine."""
+        odd = [f"{own.path.rpartition('/')[2]} ({own.reason})" for own in self.skipped if not own.routine]
+        count = f"{len(odd):,} file{'s' * (len(odd) > 1)} or folder{'s' * (len(odd) > 1)}"
+        return (
+            f"skipped {count} that may hold rows: {listing(odd, 2)}. `validate` lists all." if odd else None
+        )
 
 
 @dataclass(frozen=True)

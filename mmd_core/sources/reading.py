@@ -1,6 +1,7 @@
 """Read any source as parts: list them once, then read only the columns and times that are needed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -51,6 +52,8 @@ def list_source(
     if isinstance(source, PostgresSource):
         return list_postgres(source, options)
     if table := find_lake_table(source):
+        # The files of an old version may have been deleted since they were remembered.
+        options = replace(options, cache=Cache()) if version else options
         return list_snapshot(table.snapshot(version), options, table.pattern)
     return list_folder(str(source), options)
 
@@ -75,7 +78,7 @@ def read_part(
     """
     if part.reader is None:
         raise DataError(part.error)
-    if not _may_hold(part, spans) and not (untimed and part.constants.get(TIME) is None):
+    if (part.is_timeless or not part.overlaps(spans)) and not (untimed and part.constants.get(TIME) is None):
         return
     present = [column for column in dict.fromkeys(columns) if column in part.schema]
     stored = [column for column in present if column not in part.constants]
@@ -123,8 +126,3 @@ def read_table(
         chunks = list(read_part(part, list(part.schema)))
         named.append((part.name, pl.concat(chunks) if chunks else pl.DataFrame(schema=part.schema)))
     return stack(named)
-
-
-def _may_hold(part: Part, spans: Sequence[Span] | None) -> bool:
-    has_no_times = part.exact and part.first is None
-    return part.overlaps(spans) and not has_no_times

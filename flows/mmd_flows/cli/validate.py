@@ -2,11 +2,23 @@
 
 import os
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from mmd_flows.cli.terminal import ConfigPath, MonitorOption, log, print_table, say
 
+if TYPE_CHECKING:
+    from mmd_core.sources.parts import Listing
 
-def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
+_MOST_ROUTINE_SHOWN = 20
+
+
+def validate(
+    config: ConfigPath,
+    monitor: MonitorOption = None,
+    skipped: Annotated[bool, typer.Option("--skipped", help="List every marker and checksum too.")] = False,
+) -> None:
     """Check the config against the data without testing or recording anything.
 
     Example: mmd-monitor validate monitor.toml
@@ -21,7 +33,8 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
         with warehouse.snapshot():
             pass
     for own in settings.select(monitor):
-        found = validate_monitor(open_plan(own, settings.limits), datetime.now(UTC))
+        plan = open_plan(own, settings.limits)
+        found = validate_monitor(plan, datetime.now(UTC))
         windows = "" if own.reference.source else f" in {_count(found.reference_windows, 'window')}"
         segments = f" and {_count(found.segments, 'segment')}" if found.segments else ""
         say(f"{own.name}: the data runs from {found.first.label} through {found.last.label}.")
@@ -32,6 +45,8 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
         rows += [(name, f"left out: {reason}") for name, reason in found.survey.left_out.items()]
         print_table(("column", "use"), rows)
         say()
+        for role, listing in plan.listings.items():
+            _print_listing(role, listing, skipped)
         unset = [
             f"The environment variable {name} in `notify` is not set."
             for name in own.alert.notify
@@ -40,6 +55,18 @@ def validate(config: ConfigPath, monitor: MonitorOption = None) -> None:
         for warning in (*found.warnings, *unset):
             log(f"Warning: {own.name}: {warning}")
     say("The config is valid.")
+
+
+def _print_listing(role: str, listing: "Listing", in_full: bool) -> None:
+    if listing.version:
+        say(f"The {role} table is at version {listing.version}.\n")
+    in_full = in_full or sum(own.routine for own in listing.skipped) <= _MOST_ROUTINE_SHOWN
+    shown = [(own.path, own.reason) for own in listing.skipped if in_full or not own.routine]
+    if listing.skipped:
+        say(f"Skipped in the {role} folder: {_count(len(listing.skipped), 'name')}.")
+        print_table(("path", "reason"), shown)
+        more = len(listing.skipped) - len(shown)
+        say(f"--skipped also lists {more:,} markers, checksums and notes.\n" if more else "")
 
 
 def _count(number: int, noun: str) -> str:

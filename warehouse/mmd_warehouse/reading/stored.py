@@ -1,6 +1,8 @@
 """A stored check, set against its source again under the settings that it was made with."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -11,14 +13,16 @@ from mmd_core.caching.cache import Cache
 from mmd_core.checks.history import Inputs
 from mmd_core.config.monitors import Config
 from mmd_core.config.settings import with_settings
-from mmd_core.errors import ConfigError
+from mmd_core.errors import ConfigError, DataError
 from mmd_core.sources.time.windows import Window, from_micros
 from mmd_warehouse.recording.checks import Row
 
 _STORED = """
 SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status, message,
     method_version, reference_fingerprint, current_fingerprint, rows_reference, rows_current, settings,
-    encoding_id, decisions, labels_due, epoch_us(recorded_at) AS recorded_at
+    encoding_id, decisions, labels_due, epoch_us(recorded_at) AS recorded_at,
+    (SELECT map(list(role), list(version)) FROM source_versions AS read
+        WHERE read.run_id = check_history.run_id AND read.monitor = check_history.monitor) AS versions
 FROM check_history JOIN settings USING (settings_id)
 WHERE starts_with(check_id, ?)
 """
@@ -46,7 +50,14 @@ def find_check(connection: DuckDBPyConnection, check_id: str, verb: str) -> Row:
 
 def reopen(stored: Row, config: Config, cache: Cache | None = None) -> Reopened:
     (configured,) = config.select(stored["monitor"])
-    plan = open_plan(with_settings(configured, stored["settings"]), config.limits, cache)
+    open_at = partial(open_plan, with_settings(configured, stored["settings"]), config.limits, cache)
+    plan = None
+    if stored["versions"]:
+        with suppress(DataError):
+            plan = open_at(versions=stored["versions"])
+    # A version that has been vacuumed leaves the newest, which a compaction left with the same rows.
+    if plan is None or any(part.error for own in plan.listings.values() if own.version for part in own.parts):
+        plan = open_at()
     return Reopened(
         plan, replace(plan.calendar.at(from_micros(stored["start"])), label=stored["window_label"])
     )
