@@ -46,7 +46,7 @@ def test_the_same_rows_give_the_same_estimate_from_every_source(tmp_path, source
     numbers = []
     for number, source in enumerate(sources):
         project = Project(tmp_path / str(number)).configure(source=source)
-        assert [result.status for result in project.run(7).results] == ["ok"]
+        assert [result.status for result in project.run(7).results] == ["no_drift_detected"]
         numbers.append(project.numbers())
     assert numbers[1:] == numbers[:1] * 4
 
