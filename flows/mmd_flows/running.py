@@ -17,13 +17,14 @@ from duckdb import DuckDBPyConnection
 from mmd_core.alerts.performance import MODEL_ERROR
 from mmd_core.alerts.results import FAILED
 from mmd_core.batches.plan import Plan, open_plan
+from mmd_core.batches.sharing import shared_sources
 from mmd_core.caching.cache import Cache
 from mmd_core.checks.due import due_windows, named_windows
 from mmd_core.checks.history import History
 from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config, Monitor
 from mmd_core.config.settings import METHOD_VERSION
-from mmd_core.errors import DataError, MonitorError, WarehouseError, listing
+from mmd_core.errors import DataError, MonitorError, TransientError, WarehouseError, listing
 from mmd_core.reference.loading import select_reference
 from mmd_core.sources.time.windows import Window
 from mmd_core.stats.threads import use_threads
@@ -131,6 +132,8 @@ class _Run:
         self._now, self._progress = now, progress_listener.get()
         self.summary = RunSummary(uuid4().hex)
         self.cache = Cache(warehouse.state_folder / "cache", distrusted=request.force)
+        self._sharing = shared_sources(config.select(request.monitor))
+        self._outages: dict[object, TransientError] = {}
 
     def start_row(self, monitors: list[str], flow_run_id: str | None) -> dict[str, object]:
         versions = {"method": METHOD_VERSION, "python": platform.python_version()}
@@ -158,11 +161,20 @@ class _Run:
             row = {"run_id": self.summary.run_id, "monitor": monitor.name, "recorded_at": datetime.now(UTC)}
             self._warehouse.commit({"run_errors": [row | {"error": str(error)}]})
 
+    def _open(self, monitor: Monitor) -> Plan:
+        """Sources that stayed unreachable through one monitor's retries are not waited for again."""
+        sources = (monitor.source, monitor.reference.source, monitor.model and monitor.model.labels)
+        if sources not in self._outages:
+            work = partial(open_plan, monitor, self._config.limits, self.cache, sharing=self._sharing)
+            try:
+                return run_one(self._runner, Step("list sources", monitor.name, work))
+            except TransientError as error:
+                self._outages[sources] = error
+        raise self._outages[sources]
+
     def _check(self, monitor: Monitor, windows: list[Window], earlier: DuckDBPyConnection) -> None:
         limits, history = self._config.limits, read_history(earlier, monitor)
-        plan = run_one(
-            self._runner, Step("list sources", monitor.name, partial(open_plan, monitor, limits, self.cache))
-        )
+        plan = self._open(monitor)
         notes = filter(None, (own.note_of_skipped() for own in plan.listings.values()))
         self.summary.notices += [f"{monitor.name}: {note}" for note in notes]
         if self._request.catch_up or not self._request.days:

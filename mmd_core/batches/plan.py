@@ -10,6 +10,7 @@ from mmd_core.batches.batch import Reading
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.labels import LabelJoin, label_join
 from mmd_core.batches.selections import EVERYTHING, Selection, Stretch, Stretches, stretch_of
+from mmd_core.batches.sharing import Sharing, shared_listing
 from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.monitors import Monitor, Period
 from mmd_core.config.options import Source, TimeOptions
@@ -120,6 +121,7 @@ def open_plan(
     cache: Cache | None = None,
     newest: int | None = None,
     versions: Mapping[str, str] | None = None,
+    sharing: Sharing | None = None,
 ) -> Plan:
     """With `newest`, a folder is sampled: only that many of its last files are opened, and a few others.
 
@@ -138,9 +140,15 @@ def open_plan(
     def listed(
         role: str, source: Source, time: TimeOptions | None, newest: int | None = None
     ) -> tuple[Part, ...]:
-        found = list_source(source, time, monitor.csv, as_text, names, cache, versions.get(role), newest)
-        listings[role] = found
-        return found.parts
+        find = partial(
+            list_source, source, time, monitor.csv, as_text, names, cache, versions.get(role), newest
+        )
+        if sharing and source in sharing:
+            find = partial(
+                shared_listing, source, (time, monitor.csv), (as_text, names), sharing[source], cache, find
+            )
+        listings[role] = find()
+        return listings[role].parts
 
     parts = listed("source", monitor.source, monitor.time, newest)
     if labels := label_join(monitor.model, monitor.csv, cache, versions.get("labels")):

@@ -15,8 +15,6 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from mmd_core.caching.packing import pack, unpack
 
 Value = TypeVar("Value")
@@ -126,7 +124,7 @@ def _code() -> bytes:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, np.ndarray):
+    if hasattr(value, "nbytes"):
         return value.nbytes + 100
     if is_dataclass(value):
         value = vars(value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -136,6 +137,12 @@ class AlertSettings(Section):
         return tuple(dict.fromkeys(match[1] for match in matches if match))
 
 
+@cache
+def _time_zones() -> dict[str, str]:
+    """By their lower case. Finding them opens hundreds of files, and a fleet asks once for each monitor."""
+    return {zone.lower(): zone for zone in sorted(available_timezones())}
+
+
 class Monitor(Section):
     name: str = Field(min_length=1, max_length=200)
     source: LocatedSource
@@ -197,7 +204,7 @@ class Monitor(Section):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+        zones = _time_zones()
         if name.lower() not in zones:
             raise ValueError(f"{name!r} is not a time zone. {suggest(name, zones.values())}")
         return zones[name.lower()]

@@ -1,10 +1,16 @@
 import json
 
+import duckdb
+import polars as pl
 import pytest
 
-from mmd_core import ConfigError
+from mmd_core import ConfigError, steps
+from mmd_core.batches import plan, sharing
 from mmd_core.config.file import load_config
-from projects import day
+from mmd_core.errors import TransientError
+from mmd_core.sources.databases.relation_parts import SliceReader
+from mmd_core.sources.files.text_files import TextReader
+from projects import day, rows_on
 
 DEFAULTS = """
 [defaults]
@@ -94,3 +100,65 @@ def test_run_prints_every_check_as_json(project, cli):
     assert first.exit_code != 0
     (standing,) = json.loads(again.stdout)["results"]
     assert (standing["check_id"], standing["recorded"]) == (stored["check_id"], False)
+
+
+THREE = """
+[[monitor]]
+name = "a"
+features = ["price"]
+[[monitor]]
+name = "b"
+features = ["items", "colour"]
+segments = ["shop"]
+[[monitor]]
+name = "c"
+features = ["price", "items"]
+reference = { from = 2024-01-02, through = 2024-01-03 }
+seed = 5
+"""
+
+
+def counted(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or original(*given))
+    return calls
+
+
+def figures(summary):
+    assert not summary.exit_code, summary
+    return [(own.monitor, own.mmd2, own.p_value, own.message) for own in summary.results]
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "csv"])
+def test_monitors_on_one_source_read_it_once_and_get_their_own_results(project, monkeypatch, kind):
+    rows = pl.concat(rows_on(number, 30) for number in range(4))
+    monitors(project, THREE)
+    if kind == "csv":
+        rows.write_csv(project.data / "rows.csv")
+    else:
+        with duckdb.connect(project.folder / "shop.duckdb") as connection:
+            connection.execute("CREATE TABLE orders AS FROM rows")
+        source = '{ duckdb = "shop.duckdb", query = "FROM orders" }'
+        project.config.write_text(project.config.read_text().replace('"data"', source))
+    reads = counted(monkeypatch, TextReader if kind == "csv" else SliceReader, "chunks")
+    listings = counted(monkeypatch, plan, "list_source")
+    together = figures(project.run(3))
+    parts = 1 if kind == "csv" else 4
+    assert (len(reads), len(listings)) == (parts, 3 if kind == "csv" else 1)
+
+    monkeypatch.setattr(sharing, "_MOST_BYTES", 0)
+    assert figures(project.run(3, force=True)) == together
+    assert len(reads) > 3 * parts
+
+
+def test_a_source_that_is_down_is_retried_for_one_monitor_only(project, monkeypatch):
+    def unreachable(source, *_):
+        attempts.append(source)
+        raise TransientError("The source is down.")
+
+    attempts = []
+    monitors(project, THREE)
+    monkeypatch.setattr(plan, "list_source", unreachable)
+    monkeypatch.setattr(steps, "RETRY_DELAYS_SECONDS", [0, 0])
+    assert list(project.run(3).errors) == ["a", "b", "c"]
+    assert len(attempts) == 3 == project.sql("FROM run_errors").height
