@@ -81,6 +81,7 @@ class Signal(NamedTuple):
     recent_share: float | None
     score: float | None
     unusual: bool
+    sentence: str | None = None
 
     @property
     def share(self) -> float:

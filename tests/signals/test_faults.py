@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from projects import Project, day, rows_on
+from mmd_core.batches.plan import open_plan
+from mmd_core.config.file import load_config
+from mmd_core.tools.calibrating.calibration import calibrate_monitor
+from projects import Project, day, noon, rows_on
 
 ROWS = 500
 NUMBER = pl.int_range(pl.len())
@@ -149,3 +152,16 @@ def test_what_the_recent_windows_have_too_is_no_news(tmp_path):
     project.fill(range(20, 34), price=in_one_of(16, "price", 10.5))
     assert not project.check(rows_on(34, price=in_one_of(16, "price", 10.5)), 34)["alert"]
     assert project.check(rows_on(34, price=in_one_of(10, "price", None)), 34)["alert"]
+
+
+@pytest.mark.slow
+def test_a_fault_of_the_size_that_calibrate_gives_alerts_and_a_much_smaller_one_does_not(shop, tmp_path):
+    project = Project(tmp_path).configure(source=str(shop.data), features=["price", "tax", "colour"])
+    config = load_config(project.config)
+    found = calibrate_monitor(open_plan(config.monitors[0], config.limits), noon(9), 2, lambda *_: None)
+    sizes = {(own.feature, own.fault): own.smallest_alerting for own in found.faults}
+    assert sizes["colour", "shuffled"] is None and sizes["tax", "shuffled"] <= 0.5
+    assert ("colour", "times_1000") not in sizes
+    for share, alerts in ((sizes["price", "nulls"], True), (sizes["price", "nulls"] / 5, False)):
+        rows = shop_day(7).with_columns(in_one_of(round(1 / share), "price", None))
+        assert shop.check(rows)["alert"] == alerts

@@ -10,6 +10,14 @@ import typer
 from mmd_flows.cli.progress import progress_bar
 from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, say
 
+_FAULTS = {
+    "nulls": "rows null",
+    "default_value": "rows at a default",
+    "times_1000": "rows × 1,000",
+    "unit_off": "unit off by",
+    "shuffled": "rows shuffled",
+}
+
 if TYPE_CHECKING:
     from mmd_core.tools.calibrating.advice import Calibration
 
@@ -20,7 +28,7 @@ def calibrate(
     as_json: JsonOption = False,
     repetitions: Annotated[int, typer.Option(min=1, max=100_000, help="Random splits to test.")] = 100,
 ) -> None:
-    """Measure false alarms and the smallest detectable shifts on a monitor's own reference.
+    """Measure false alarms, and the smallest shifts and faults that alert, on a monitor's own reference.
 
     Example: mmd-monitor calibrate monitor.toml --repetitions 200
     """
@@ -68,6 +76,19 @@ def _print(found: "Calibration") -> None:
     ]
     print_table(("feature", "detected 4 times in 5", "alerts"), rows)
     say()
+    if found.faults:
+        _print_faults(found)
     for sentence in found.advice:
         say(f"- {sentence}")
+    say()
+
+
+def _print_faults(found: "Calibration") -> None:
+    sizes: dict[str, dict[str, str]] = {}
+    for own in found.faults:
+        size = own.smallest_alerting
+        sizes.setdefault(own.feature, {})[own.fault] = "missed" if size is None else f"{100 * size:g}%"
+    say(f"The smallest fault that alerts 4 times in 5, planted in {found.planted_windows} held-out windows:")
+    rows = [(name, *(own.get(fault, "") for fault in _FAULTS)) for name, own in sizes.items()]
+    print_table(("feature", *_FAULTS.values()), rows)
     say()

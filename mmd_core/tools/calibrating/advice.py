@@ -47,6 +47,15 @@ class DetectableShift:
 
 
 @dataclass(frozen=True)
+class PlantedFault:
+    """`smallest_alerting` is a share of the rows, or for a unit its error. None if no size alerts."""
+
+    feature: str
+    fault: str
+    smallest_alerting: float | None
+
+
+@dataclass(frozen=True)
 class Calibration:
     monitor: str
     alpha: float
@@ -59,6 +68,8 @@ class Calibration:
     alerting_windows: list[str]
     features: list[DetectableShift]
     warnings: list[str]
+    planted_windows: int
+    faults: list[PlantedFault]
 
     @property
     def advice(self) -> list[str]:
@@ -94,6 +105,15 @@ class Calibration:
             advice.append(
                 f"It takes a shift of over one standard deviation to alert on {listing(dull)}. To hear of "
                 "less, raise `sensitivity`, or use a longer or calmer reference."
+            )
+        if not self.planted_windows:
+            advice.append("No faults were planted: signals are judged once there are five other windows.")
+        elif blind := [
+            own.feature for own in self.faults if own.fault == "nulls" and (own.smallest_alerting or 1) > 0.1
+        ]:
+            advice.append(
+                f"It takes over 10% more nulls to alert on {listing(blind)}. For a firm limit, set "
+                "`max_nulls` under `[monitor.expect.COLUMN]`."
             )
         if self.batch_rows < 0.8 * self.usual_rows:
             advice.append(

@@ -21,6 +21,7 @@ from mmd_core.sources.time.windows import from_micros
 from mmd_core.stats.arrays import spread_out
 from mmd_core.steps import run_directly, succeeded
 from mmd_core.tools.calibrating.advice import Calibration, DetectableShift, Rate
+from mmd_core.tools.calibrating.planting import plant_faults, windows_to_plant_in
 from mmd_core.tools.calibrating.rehearsal import Split, random_split, smallest_shift, standard_deviation
 from mmd_core.tools.validation import data_windows
 
@@ -81,7 +82,8 @@ def calibrate_monitor(
         best_scores.append(np.max([own.scores.values[1:] for own in analysis.features.values()], axis=0))
         splits += [split] if repetition < _DETECTION_SPLITS else []
 
-    checks = _held_out_checks(plan, tuple(own for own, rows in counts.items() if rows), now, progress)
+    filled = tuple(own for own, rows in counts.items() if rows)
+    checks = _held_out_checks(plan, filled, now, progress)
     thresholds: dict[str, list[float]] = {}
     for own in (own for check in checks for own in check.verdict.segments[0].features):
         thresholds.setdefault(own.feature, []).append(own.threshold.value)
@@ -96,6 +98,8 @@ def calibrate_monitor(
     for done, feature in enumerate(fit.reading.features):
         progress("smallest shifts", done, len(fit.reading.features))
         shifts.append(_detectable(splits, feature, bars))
+    alerting = {check.window.span[0] for check in checks if check.verdict.alert}
+    quiet = windows_to_plant_in(plan, [own.period for own in filled if own.period not in alerting])
     return Calibration(
         monitor=monitor.name,
         alpha=monitor.alpha,
@@ -110,6 +114,8 @@ def calibrate_monitor(
         warnings=list(checks[0].verdict.fit.warnings + fit.advice)
         if checks and checks[0].verdict.fit
         else [],
+        planted_windows=len(quiet),
+        faults=plant_faults(monitor, quiet, progress),
     )
 
 

@@ -7,16 +7,21 @@ import numpy as np
 
 from mmd_core.alerts.judging import Measurement, signals_of
 from mmd_core.batches.batch import Batch
+from mmd_core.batches.plan import Plan
+from mmd_core.checks.measuring import measure, open_sides
+from mmd_core.checks.strands import Strand
 from mmd_core.config.monitors import Monitor
 from mmd_core.reference.fitting import Fit
 from mmd_core.signals.counting import count_signals
 from mmd_core.signals.slots import slot_edges
-from mmd_core.sources.time.windows import Calendar
+from mmd_core.sources.time.windows import Calendar, from_micros
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import derive_seed, text_hash
+from mmd_core.steps import run_directly
+from mmd_core.tools.calibrating.advice import PlantedFault
 
 SIZES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1.0)
-_POWER = 0.8
+_WINDOWS, _POWER = 5, 0.8
 _DEFAULT_CATEGORY = "\x00default"
 
 # From a column, the fault's size and a chance for each row, to the faulty column; None if it does not apply.
@@ -63,9 +68,32 @@ FAULTS: dict[str, Fault] = {
 }
 
 
-def smallest_alerting(
-    monitor: Monitor, windows: Sequence[Measurement], fault: str
-) -> dict[str, float | None]:
+def windows_to_plant_in(plan: Plan, periods: Sequence[int]) -> list[Measurement]:
+    """The latest whose signals are judged and quiet. Each is held out of its own reference."""
+    found = []
+    for period in periods[: -2 * _WINDOWS - 1 : -1]:
+        sides = open_sides(Strand(plan), plan.calendar.at(from_micros(period)), run_directly)
+        signals = signals_of(plan.monitor, window := measure(sides, (), plan, {}, True, run_directly))
+        if any(own.score is not None for own in signals) and not any(own.unusual for own in signals):
+            found.append(window)
+        if len(found) == _WINDOWS:
+            break
+    return found
+
+
+def plant_faults(
+    monitor: Monitor, windows: Sequence[Measurement], progress: Callable[[str, int, int], None]
+) -> list[PlantedFault]:
+    found = []
+    for done, fault in enumerate(FAULTS if windows else ()):
+        progress("planted faults", done, len(FAULTS))
+        found += [
+            PlantedFault(name, fault, size) for name, size in _smallest(monitor, windows, fault).items()
+        ]
+    return sorted(found, key=lambda own: own.feature)
+
+
+def _smallest(monitor: Monitor, windows: Sequence[Measurement], fault: str) -> dict[str, float | None]:
     """By column that the fault applies to: its least size that alerts in four windows of five, if any does.
 
     Columns are judged one by one, so the fault goes into all of them at once.
@@ -92,7 +120,7 @@ def _alerting(monitor: Monitor, window: Measurement, fault: str, size: float) ->
     counts = count_signals(fit.signals, batch, window.summary.signals.segments, edges)
     signals = signals_of(monitor, replace(window, summary=replace(window.summary, signals=counts)))
     # A pair may have been broken through its other column, unless breaking pairs is the fault.
-    unusual = [own for own in signals if own.unusual and (own.signal == "mismatch") == (fault == "shuffled")]
+    unusual = [own for own in signals if own.unusual and (own.signal != "mismatch" or fault == "shuffled")]
     named = {own.feature for own in unusual} | {own.value for own in unusual if own.signal == "mismatch"}
     return {name: name in named for name in planted}
 

@@ -10,5 +10,6 @@ CREATE TABLE signal_history ( -- One row per check, segment and signal that has 
     reference_share DOUBLE, -- The share in the reference's windows; for a hard rule, the share that it allows.
     recent_share DOUBLE, -- The share in the latest windows in which the feature did not alert.
     score DOUBLE, -- Signed deviations from the nearest of the usual shares; null where it was not judged.
-    unusual BOOLEAN NOT NULL -- Whether it is unusual against both the reference and recent windows, or breaks a rule.
+    unusual BOOLEAN NOT NULL, -- Whether it is unusual against both the reference and recent windows, or breaks a rule.
+    sentence VARCHAR -- What was found, in words; null unless it is unusual.
 );
