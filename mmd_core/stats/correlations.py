@@ -43,6 +43,42 @@ class PairFindings:
     weaker_pairs: Scores | None = None
 
 
+def analyse_pairs(
+    pairing: Pairing,
+    relabelling: Relabelling,
+    reference: Summary,
+    current: Summary,
+    margins: Mapping[str, Scores],
+) -> PairFindings:
+    """Pairs go in batches and only the strongest are kept, so that memory does not grow with their number."""
+    if not pairing.pairs:
+        return PairFindings()
+    scorer = _PairScorer(pairing, relabelling, reference, current, margins)
+    # Half of the weight is shared evenly. Half falls with the rank, as only a tie that was there can break.
+    falling = 1 / np.arange(1, len(pairing.pairs) + 1)
+    weights = (1 / len(falling) + falling / falling.sum()) / 2
+
+    dependence, weaker = np.full((2, relabelling.count), -np.inf)
+    kept, kept_scores = np.empty(0, int), np.empty((0, relabelling.count))
+    for top in range(0, len(weights), tuning.PAIR_BATCH):
+        numbers = np.arange(len(weights))[top : top + tuning.PAIR_BATCH]
+        scores, beyond_margins = scorer.scores(numbers)
+        own = weights[numbers]
+        dependence = np.logaddexp(dependence, log_mean_exp(scores, own) + np.log(own.sum()))
+        scores[:, 0] = np.minimum(scores[:, 0], beyond_margins + _TOLERANCE / 2)
+        numbers, scores = np.append(kept, numbers), np.vstack([kept_scores, scores + np.log(own)[:, None]])
+        best, others = np.split(np.argsort(-scores[:, 0], kind="stable"), [tuning.PAIRS_KEPT])
+        kept, kept_scores = numbers[best], scores[best]
+        weaker = np.maximum(weaker, scores[others].max(axis=0, initial=-np.inf))
+
+    pairs = {
+        pairing.pairs[number]: PairAnalysis(Scores(values, _TOLERANCE), *scorer.correlations(number))
+        for number, values in zip(kept, kept_scores, strict=True)
+    }
+    unnamed = Scores(weaker, _TOLERANCE) if len(kept) < len(weights) else None
+    return PairFindings(Scores(dependence, _TOLERANCE), pairs, unnamed)
+
+
 class _Moments:
     """One side under each labelling. `sums` holds its rows, then each contrast's scores, then squares."""
 
@@ -63,101 +99,72 @@ class _Moments:
         return found
 
 
-def analyse_pairs(
-    pairing: Pairing,
-    relabelling: Relabelling,
-    reference: Summary,
-    current: Summary,
-    margins: Mapping[str, Scores],
-) -> PairFindings:
-    if not pairing.pairs:
-        return PairFindings()
+class _PairScorer:
+    def __init__(
+        self,
+        pairing: Pairing,
+        relabelling: Relabelling,
+        reference: Summary,
+        current: Summary,
+        margins: Mapping[str, Scores],
+    ) -> None:
+        def moving(first: Array, second: Array) -> Array:
+            return np.concatenate([first, second])[relabelling.cells].astype(np.float64, copy=False)
 
-    def moving(first: Array, second: Array) -> Array:
-        return np.concatenate([first, second])[relabelling.cells].astype(np.float64, copy=False)
+        features = [contrast.feature for contrast in pairing.contrasts]
+        counts = {name: moving(reference.counts[name], current.counts[name]) for name in set(features)}
+        tables = list(zip(features, pairing.tables, strict=True))
+        moments = [counts[name] @ table**power for power in (1, 2) for name, table in tables]
+        by_cell = np.column_stack([moving(reference.sizes, current.sizes), *moments])
+        self._sides = [_Moments(sums.astype(np.float64)) for sums in relabelling.side_totals(by_cell)]
+        self._pairing, self._relabelling = pairing, relabelling
+        self._products = moving(reference.products, current.products)
+        # By product: each side's observed correlation, and the evidence in their difference.
+        self._observed = np.empty((3, self._products.shape[1]))
 
-    names = dict.fromkeys(contrast.feature for contrast in pairing.contrasts)
-    counts = {name: moving(reference.counts[name], current.counts[name]) for name in names}
-    moments = [
-        counts[contrast.feature] @ table**power
-        for power in (1, 2)
-        for contrast, table in zip(pairing.contrasts, pairing.tables, strict=True)
-    ]
-    by_cell = np.column_stack([moving(reference.sizes, current.sizes), *moments])
-    before, now = (_Moments(sums.astype(np.float64)) for sums in relabelling.side_totals(by_cell))
-    allowances = _allowances(pairing, counts, relabelling.is_current, before, now, margins)
-    products = moving(reference.products, current.products)
+        # A changed margin moves correlations in two ways. The rows that changed level may have lost their
+        # tie to every other feature, and the change in the contrast's spread rescales what is left.
+        moved = {
+            name: _share_moved(own, relabelling.is_current)
+            for name, own in counts.items()
+            if margins[name].p_value <= tuning.CHANGED_MARGIN
+        }
+        narrower, wider = np.sort([side.deviations[:, 0] for side in self._sides], axis=0)
+        rescaled = (1 - narrower / np.maximum(wider, 1e-300)) * [name in moved for name in features]
+        self._allowances = np.array([[moved.get(name, 0.0) for name in features], rescaled])
 
-    numbers, left, right = pairing.products
-    bounds = np.searchsorted(numbers, np.arange(len(pairing.pairs) + 1))
-    scores = np.empty((len(pairing.pairs), relabelling.count))
-    beyond_margins = np.empty(len(pairing.pairs))
-    observed = np.empty((3, len(numbers)))
-    balance = np.sqrt(relabelling.moving_size / relabelling.moving_size[0]).astype(np.float32)
-    for top in range(0, len(pairing.pairs), tuning.PAIR_BATCH):
-        batch = slice(top, top + tuning.PAIR_BATCH)
-        starts = bounds[top : batch.stop + 1]
-        own = slice(starts[0], starts[-1])
+    def scores(self, numbers: Array) -> tuple[Array, Array]:
+        """Of consecutive pairs: by labelling, and for the observed change beyond what margins could cause."""
+        own = slice(*np.searchsorted(self._pairing.products[0], [numbers[0], numbers[-1] + 1]))
+        pairs, left, right = self._pairing.products[:, own]
         first, second = (
-            side.correlations(sums, left[own], right[own])
-            for side, sums in zip((before, now), relabelling.side_totals(products[:, own]), strict=True)
+            side.correlations(sums, left, right)
+            for side, sums in zip(
+                self._sides, self._relabelling.side_totals(self._products[:, own]), strict=True
+            )
         )
-        squares = np.square((second - first) * balance)
+        sizes = self._relabelling.moving_size
+        squares = np.square(second - first) * (sizes / sizes[0]).astype(np.float32)
         variances = np.maximum(squares.mean(axis=1), _LEAST_DEVIATION**2)
-        summing = (numbers[own] == np.arange(top, top + len(starts) - 1)[:, None]) / variances
-        statistics = (summing.astype(np.float32) @ squares).astype(np.float64)
+        summing = (pairs == numbers[:, None]) / variances
+        statistics = (summing @ squares).astype(np.float64)
         tails = Tails.fit(statistics, _LEAST_SLOPE)
-        scores[batch] = tails.scores(statistics)
 
-        moved, rescaled = allowances[:, left[own]] + allowances[:, right[own]]
+        moved, rescaled = self._allowances[:, left] + self._allowances[:, right]
         allowed = moved + rescaled * np.maximum(np.abs(first[:, 0]), np.abs(second[:, 0]))
         unexplained = np.square(np.maximum(np.sqrt(squares[:, 0]) - allowed, 0))
-        beyond_margins[batch] = tails.scores(summing @ unexplained[:, None])[:, 0]
-        observed[:, own] = first[:, 0], second[:, 0], unexplained / variances
+        self._observed[:, own] = first[:, 0], second[:, 0], unexplained / variances
+        return tails.scores(statistics), tails.scores(summing @ unexplained[:, None])[:, 0]
 
-    weights = _weights(len(scores))
-    dependence = Scores(log_mean_exp(scores, weights), _TOLERANCE)
-    scores[:, 0] = np.minimum(scores[:, 0], beyond_margins + _TOLERANCE / 2)
-    scores += np.log(weights)[:, None]
-    kept, others = np.split(np.argsort(-scores[:, 0], kind="stable"), [tuning.PAIRS_KEPT])
-    pairs = {}
-    for number in kept:
-        *correlations, changes = observed[:, bounds[number] : bounds[number + 1]]
-        shown = np.clip(correlations, -1, 1)[:, changes.argmax()].tolist()
-        pairs[pairing.pairs[number]] = PairAnalysis(Scores(scores[number].copy(), _TOLERANCE), *shown)
-    weaker = Scores(scores[others].max(axis=0), _TOLERANCE) if len(others) else None
-    return PairFindings(dependence, pairs, weaker)
+    def correlations(self, number: int) -> list[float]:
+        """Of a pair that has been scored."""
+        own = self._observed[:, self._pairing.products[0] == number]
+        return np.clip(own[:2, own[2].argmax()], -1, 1).tolist()
 
 
-def _weights(count: int) -> Array:
-    """Half is shared evenly. Half falls with the rank, as only a tie that was there can break."""
-    falling = 1 / np.arange(1, count + 1)
-    return (1 / count + falling / falling.sum()) / 2
-
-
-def _allowances(
-    pairing: Pairing,
-    counts: Mapping[str, Array],
-    is_current: Array,
-    before: _Moments,
-    now: _Moments,
-    margins: Mapping[str, Scores],
-) -> Array:
-    """For each contrast, two ways in which the change in its feature's own distribution moves a correlation.
-
-    The share of rows that changed level may have lost their tie to every other feature, and the relative
-    change in the contrast's spread rescales what is left.
-    """
-    moved = {}
-    for name, own in counts.items():
-        if margins[name].p_value <= tuning.CHANGED_MARGIN:
-            sides = np.array([~is_current @ own, is_current @ own])
-            rows = np.maximum(sides.sum(axis=1), 1)
-            noise = tuning.MARGIN_NOISE * np.sqrt(sides.sum(axis=0) / rows.prod())
-            moved[name] = np.maximum(np.abs(sides[0] / rows[0] - sides[1] / rows[1]) - noise, 0).sum() / 2
-    narrower, wider = np.sort([before.deviations[:, 0], now.deviations[:, 0]], axis=0)
-    rescaled = 1 - narrower / np.maximum(wider, 1e-300)
-    features = [contrast.feature for contrast in pairing.contrasts]
-    return np.array(
-        [[moved.get(name, 0.0) for name in features], rescaled * [name in moved for name in features]]
-    )
+def _share_moved(counts: Array, is_current: Array) -> float:
+    """The least share of rows that must change level to turn one side into the other, beyond chance."""
+    sides = np.array([~is_current @ counts, is_current @ counts])
+    rows = np.maximum(sides.sum(axis=1), 1)
+    noise = tuning.MARGIN_NOISE * np.sqrt(sides.sum(axis=0) / rows.prod())
+    return float(np.maximum(np.abs(sides[0] / rows[0] - sides[1] / rows[1]) - noise, 0).sum() / 2)

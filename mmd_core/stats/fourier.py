@@ -54,12 +54,15 @@ def feature_sums(
         np.matmul(near[rows], frequencies, out=phases)
         cosine, sine = np.cos(phases, out=waves[0]), np.sin(phases, out=waves[1])
         for index in range(n_kernels):
+            if index == 1:
+                cosine *= 2
             if index:
-                # Half the bandwidth doubles every phase, and the double-angle formulas beat a sine.
-                np.multiply(sine, cosine, out=phases)
-                np.subtract(np.square(cosine, out=cosine), np.square(sine, out=sine), out=cosine)
-                np.add(phases, phases, out=sine)
+                # Half the bandwidth doubles every phase. For twice the cosine, c, that takes s·c and c² - 2.
+                sine *= cosine
+                np.square(cosine, out=cosine)
+                cosine -= 2
             sums[index, block_cells] += (summing @ waves).swapaxes(0, 1)
+    sums[1:, :, 0] /= 2
     sums /= np.sqrt(count)
     return sums.reshape(n_kernels, n_cells, -1), np.bincount(cells, minlength=n_cells).astype(np.float64)
 
