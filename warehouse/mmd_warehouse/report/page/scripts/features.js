@@ -13,6 +13,8 @@ function harmInWords({ harm, harm_metric: metric }) {
   return harm ? `Expected to ${rises ? "raise" : "lower"} ${metricName(metric)} by ${number(Math.abs(harm), 2)}` : null;
 }
 
+const briefRange = (label) => label.replace(/^values? (in )?/, "").replace(/ (values|lengths) /, " x ");
+
 function featureCard(feature, since) {
   const lines = [
     since,
@@ -28,7 +30,7 @@ function featureCard(feature, since) {
     element("p.message", feature.change),
     feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),
     feature.histogram_labels?.length &&
-      shareBars(feature.histogram_labels.map(named), feature.histogram_reference, feature.histogram_current),
+      shareBars(feature.histogram_labels.map(feature.kind === "category" ? named : briefRange), feature.histogram_reference, feature.histogram_current),
     lines.map((line) => line && element("div.quiet", line)));
 }
 
@@ -36,7 +38,7 @@ function featureCard(feature, since) {
 function otherFeaturesPart(entry, { features }) {
   const others = features.filter((feature) => !feature.alert);
   if (!others.length) return null;
-  const extent = `the ${others.length} most changed of ${features[0].n_features}, over all rows`;
+  const extent = others.length < features[0].n_features ? `the ${others.length} most changed of ${features[0].n_features}` : "most changed first";
   const content = [
     sharesKey(), element("div.cards", others.map((feature) => featureCard(feature))),
     others.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),

@@ -25,7 +25,9 @@ function omissions(monitor) {
 
 function openMonitor(monitor) {
   const { windows } = monitor;
-  byId("monitor-name").replaceChildren(named(monitor.name), `: ${windows[0].label} to ${windows.at(-1).label}`);
+  const state = [...document.querySelectorAll(".state")].find((row) => row.dataset.monitor === monitor.name);
+  byId("monitor-name").replaceChildren(named(monitor.name), " ", state.querySelector(".badge").cloneNode(true), " ",
+    element("span.quiet", `${windows[0].label} to ${windows.at(-1).label}`));
   byId("incidents").replaceChildren(...incidentList(monitor));
   byId("omissions").textContent = omissions(monitor);
   byId("window-choice").replaceChildren(...windows.map((entry) =>

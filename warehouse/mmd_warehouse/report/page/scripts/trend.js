@@ -33,9 +33,9 @@ function trendTraces(monitor, axis, refitted) {
   const broken = withGaps.flatMap((entry) => (refitted.has(entry) ? [{ from: entry.from }, entry] : [entry]));
   const untested = windows.filter((entry) => !present(entry.mmd2));
   return [
-    { name: "Usual band", mode: "lines", fill: "tozeroy", fillcolor: colour("calm-ground"), line: { width: 0 },
-      x: withGaps.flatMap((entry) => [edge(entry.from), edge(entry.to)]),
-      y: withGaps.flatMap((entry) => [entry.alert_threshold ?? 0, entry.alert_threshold ?? 0]) },
+    { name: "Usual band", mode: "lines", fill: "tozeroy", fillcolor: colour("calm-ground"), line: { width: 0, shape: "hv" },
+      x: [...withGaps.map((entry) => edge(entry.from)), edge(axis.to)],
+      y: [...withGaps, windows.at(-1)].map((entry) => entry.alert_threshold ?? 0) },
     { name: "Estimate", ...points(broken, (entry) => entry.mmd2 ?? null), mode: windows.length > MOST_DOTS ? "lines" : "lines+markers",
       line: { color: colour("current"), width: 1.5 }, marker: { size: 5 } },
     aggregateTrace(monitor, axis, "week", { color: colour("week"), width: 2 }),
