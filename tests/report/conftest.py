@@ -38,6 +38,11 @@ def fortnight(reported):
     return reported(histories.eventful_fortnight)
 
 
+@pytest.fixture(scope="session")
+def faults(reported):
+    return reported(histories.faults)
+
+
 # Playwright keeps an event loop running, which must be gone before other tests start Prefect.
 @pytest.fixture(scope="module")
 def browser():
@@ -53,18 +58,18 @@ def tab(browser):
     """One tab for a module's tests, and the errors, dialogs and requests that its pages make."""
     page = browser.new_page(offline=True, timezone_id="Asia/Tokyo", has_touch=True)
     page.set_default_timeout(90_000)
-    faults = []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda own: own.is_navigation_request() or faults.append(own.url))
-    return page, faults
+    mishaps = []
+    page.on("console", lambda message: message.type == "error" and mishaps.append(message.text))
+    page.on("pageerror", lambda error: mishaps.append(str(error)))
+    page.on("dialog", lambda dialog: (mishaps.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda own: own.is_navigation_request() or mishaps.append(own.url))
+    return page, mishaps
 
 
 @pytest.fixture
 def visit(tab):
-    """Open a project's report. The test fails if the page makes a fault, or is wider than the screen."""
-    page, faults = tab
+    """Open a project's report. The test fails if the page has a mishap, or is wider than the screen."""
+    page, mishaps = tab
 
     def open_report(project, fragment="", width=1280, theme="light"):
         page.goto("about:blank")
@@ -72,10 +77,10 @@ def visit(tab):
         page.emulate_media(color_scheme=theme)
         page.goto(project.report.as_uri() + fragment)
         page.wait_for_selector("#window[data-window], #notice:has-text('could not be drawn')")
-        assert faults == []
+        assert mishaps == []
         return page
 
-    faults.clear()
+    mishaps.clear()
     yield open_report
-    assert faults == []
+    assert mishaps == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

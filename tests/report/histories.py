@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import duckdb
+import numpy as np
 import polars as pl
 
 from mmd_core.sources.time.windows import Calendar
@@ -42,7 +43,7 @@ def repeat_checks(project, copies):
                 "end" AS window_end, date AS window_date
             ) FROM check_history own JOIN wanted ON check_id = original
         """)
-        for table in ("estimates", "permutation_tests", "feature_history", "feature_profiles"):
+        for table in ("estimates", "permutation_tests", "feature_history", "feature_profiles", "causes"):
             connection.execute(
                 f"INSERT INTO {table} SELECT own.* REPLACE (id AS check_id) "
                 f"FROM {table} own JOIN wanted ON check_id = original"
@@ -144,3 +145,39 @@ def eventful_fortnight(project):
     tear(project.data / f"{day(12)}.parquet")
     project.run(12)
     project.run(16, 17, now=datetime.combine(day(17), datetime.min.time(), UTC) + timedelta(hours=23))
+
+
+AWKWARD = ["", "a ", "山田　太郎", "10\u00a0kg", "C:\\x", "القاهرة"]
+FAULTS = ("none", "small_segment", "awkward", "columns", "sentinel", "pair", "slice", "mix", "few_rows")
+FAULTY_DAYS = {fault: day(number) for number, fault in enumerate(FAULTS, 7)}
+
+
+def _orders(number, fault):
+    rows = 150 if fault == "few_rows" else 1000
+    random, frame = np.random.default_rng(number), rows_on(number, rows)
+    by_air = random.random(rows) < (0.8 if fault == "mix" else 0.25)
+    frame = frame.with_columns(
+        shop=np.where(random.random(rows) < 0.05, "kiosk", frame["shop"]),
+        carrier=np.where(by_air, "air", "road"),
+        days=random.normal(5 - 3 * by_air),
+        tax=frame["price"] / 5 + random.normal(0, 0.05, rows),
+    )
+    row, price, items = pl.int_range(pl.len()), pl.col("price"), pl.col("items")
+    red_by_air = (pl.col("colour") == "red") & (pl.col("carrier") == "air")
+    changes = {
+        "small_segment": {"items": items + 4 * (pl.col("shop") == "kiosk")},
+        "awkward": {"colour": pl.Series(AWKWARD).gather(np.arange(rows) % len(AWKWARD))},
+        "columns": {"items": pl.lit("many")},
+        "sentinel": {"items": pl.when(row % 25 == 0).then(-1).otherwise(items)},
+        "pair": {"price": price.shuffle(seed=0)},
+        "slice": {"items": pl.when(~red_by_air).then(items)},
+    }
+    return frame.with_columns(**changes.get(fault, {})).drop(["days"] * (fault == "columns"))
+
+
+def faults(project):
+    """`orders` has another of FAULTS each day. `loans` has a model, whose last days bring low incomes."""
+    for number, fault in enumerate(("none",) * 7 + FAULTS):
+        project.write(day(number), _orders(number, fault))
+    configure(project, {"orders": {"segments": ["shop"]}})
+    project.run(7, 6 + len(FAULTS))

@@ -24,7 +24,8 @@ WITH wanted AS (SELECT unnest($wanted, recursive := true)), shown AS (
 _WINDOWS = f"""{_WITH_SHOWN}
 SELECT monitor, window_label AS label, window_date AS date, epoch_us(window_start) AS start,
     epoch_us(window_end) AS end, check_id, revision, status, alert, alert_reasons, message, mmd2, p_value,
-    usual_mmd2, alert_threshold, rows_current, kernel_id
+    usual_mmd2, alert_threshold, rows_current, kernel_id,
+    check_id IN (SELECT check_id FROM causes WHERE muted) AS muted
 FROM shown LEFT JOIN (
     SELECT check_id, any_value(kernel_id) AS kernel_id FROM estimates
     WHERE role = 'trend' AND segment IS NULL AND feature IS NULL GROUP BY check_id
@@ -60,6 +61,9 @@ _HEAT = f"""{_WITH_SHOWN}, cells AS (
     UNION ALL BY NAME
     SELECT monitor, age, feature, own.alert
     FROM shown JOIN feature_history own USING (check_id) WHERE segment IS NOT NULL AND own.alert
+    UNION ALL BY NAME
+    SELECT monitor, age, feature, true AS alert
+    FROM shown JOIN causes USING (check_id) WHERE feature IS NOT NULL AND NOT muted
 )
 SELECT monitor, feature, count(*) OVER (PARTITION BY monitor) AS total,
     coalesce(list(age) FILTER (WHERE percent IS NOT NULL), []) AS ages,

@@ -1,8 +1,10 @@
 -- The features that alerted, each on the rows where it did, and then the most changed over all rows.
 WITH judged AS (
-    SELECT check_id, segment, feature, mmd2, p_adjusted, drifted, rank, alert_threshold, alert, change,
+    SELECT check_id, segment, feature, mmd2, standard_error, p_adjusted, drifted, rank, usual_mmd2, alert_threshold,
+        alert, change,
         count(*) FILTER (WHERE segment IS NULL) OVER (PARTITION BY check_id) AS n_features
-    FROM feature_history WHERE check_id IN (SELECT unnest($checks)) AND (segment IS NULL OR alert)
+    FROM feature_history
+    WHERE check_id IN (SELECT unnest($checks)) AND (segment IS NULL OR alert)
     -- A feature that alerts over all rows is not shown again for each segment.
     QUALIFY segment IS NULL OR NOT bool_or(alert AND segment IS NULL) OVER (PARTITION BY check_id, feature)
 ), top AS (
@@ -10,7 +12,9 @@ WITH judged AS (
         row_number() OVER (PARTITION BY check_id ORDER BY alert DESC, segment IS NOT NULL, rank, mmd2 DESC) AS place
     FROM judged QUALIFY place <= CASE WHEN alert THEN 12 ELSE 6 END
 ), profiles AS (
-    SELECT *, CAST(NULL AS VARCHAR) AS segment FROM feature_profiles WHERE check_id IN (SELECT unnest($checks))
+    FROM feature_profiles WHERE check_id IN (SELECT unnest($checks))
+    UNION ALL BY NAME
+    FROM segment_profiles WHERE check_id IN (SELECT unnest($checks))
 )
 SELECT top.*, kind,
     quantiles_reference[4] AS median_reference, quantiles_current[4] AS median_current,

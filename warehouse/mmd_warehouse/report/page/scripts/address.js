@@ -24,6 +24,6 @@ function askedWindow(monitor) {
     (label ? sameName(entry.label, label) : check && [entry, ...revisionsOf(monitor, entry)].some(isAsked)));
   const standing = found ?? monitor.windows.at(-1);
   const other = !isAsked(standing) && revisionsOf(monitor, standing).find(isAsked);
-  const entry = other ? { ...standing, ...other } : standing;
+  const entry = other ? { ...standing, muted: false, ...other } : standing;
   return { standing, entry, found, lacking: Boolean((label && !found) || (check && !isAsked(entry))) };
 }

@@ -12,15 +12,25 @@ function rowCountCard(monitor, entry, detail) {
     historyKey(monitor));
 }
 
+const columnFaultCard = ({ feature, vanished, type_reference: was, type_current: now }) => element("div.card.column-fault.alerting",
+  element("h4", named(feature)),
+  element("p", vanished ? "The column is gone from the data." : "The column changed type, so its values cannot be compared."),
+  element("div.was-and-is",
+    element("span.quiet", "In the reference"), element("span"), element("span.quiet", "In this window"),
+    element("b", was ?? "a column"), "→", vanished ? element("b.gone", "no such column") : element("b", now ?? "another type")));
+
 function evidencePart(monitor, entry, detail) {
   const features = detail.features.filter((feature) => feature.alert);
   const unseen = (features[0]?.n_alerting ?? 0) - features.length;
   const cards = shown([
     rowCountCard(monitor, entry, detail),
-    features.map((feature) => featureCard(feature, alertingSince(monitor, entry, feature.feature))),
+    detail.column_faults.map(columnFaultCard),
+    features.filter((feature) => hasValues(detail, feature)).map((feature) => featureCard(feature, alertingSince(monitor, entry, feature.feature))),
+    detail.pairs.map(pairCard),
   ]);
   return cards.length && [
     element("h3", "What changed"), features.length && sharesKey(), element("div.cards.evidence", cards),
+    leftOut(detail.column_faults, "more changed column", "feature_profiles"),
     unseen && element("p.omitted", `Left out: ${counted(unseen, "more alerting feature")}. Query feature_drift for all.`),
   ];
 }

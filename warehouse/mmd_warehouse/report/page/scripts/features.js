@@ -5,7 +5,7 @@ function alertingSince(monitor, entry, feature) {
   const ages = new Set(monitor.heat.find((row) => row.feature === feature)?.alerts);
   let first = monitor.windows[entry.index];
   while (first.index && ages.has(ageOf(monitor, first) + 1)) first = monitor.windows[first.index - 1];
-  return first.index < entry.index ? ["Alerting since ", windowLink(monitor, first.label)] : null;
+  return first.index < entry.index ? ["Alerting since ", windowLink(monitor, first.label)] : ages.size && `New this ${monitor.size}`;
 }
 
 function harmInWords({ harm, harm_metric: metric }) {
@@ -13,11 +13,13 @@ function harmInWords({ harm, harm_metric: metric }) {
   return harm ? `Expected to ${rises ? "raise" : "lower"} ${metricName(metric)} by ${number(Math.abs(harm), 2)}` : null;
 }
 
+/** A column that vanished or changed type counts as all null, which is not what happened to it. */
+const hasValues = (detail, { feature }) => !detail.column_faults.some((fault) => fault.feature === feature);
+
 const briefRange = (label) => label.replace(/^values? (in )?/, "").replace(/ (values|lengths) /, " x ");
 
 function featureCard(feature, since) {
   const lines = [
-    since,
     feature.drifted && harmInWords(feature),
     present(feature.median_reference ?? feature.median_current) &&
       `Median${feature.kind === "embedding" ? " length" : ""} ${apart(feature.median_reference, feature.median_current)}`,
@@ -27,6 +29,7 @@ function featureCard(feature, since) {
     element("div.bar", element("h4", named(feature.feature)),
       badge({ alert: feature.alert, status: feature.drifted ? "drift" : "no_drift_detected" })),
     present(feature.segment) && element("p.where", where(feature.segment)),
+    element("p.quiet", since),
     element("p.message", feature.change),
     feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),
     feature.histogram_labels?.length &&
@@ -35,8 +38,9 @@ function featureCard(feature, since) {
 }
 
 /** Beside an alert the features that had no part in it are folded away. */
-function otherFeaturesPart(entry, { features }) {
-  const others = features.filter((feature) => !feature.alert);
+function otherFeaturesPart(entry, detail) {
+  const { features } = detail;
+  const others = features.filter((feature) => !feature.alert && hasValues(detail, feature));
   if (!others.length) return null;
   const extent = others.length < features[0].n_features ? `the ${others.length} most changed of ${features[0].n_features}` : "most changed first";
   const content = [

@@ -28,7 +28,6 @@ function incidentList(monitor) {
 function incidentNote(monitor, entry) {
   const incident = entry.alert && monitor.incidents.find((own) => own.from <= entry.from && entry.from < own.to);
   return incident && element("p.since",
-    "It began on ", windowLink(monitor, incident.first),
-    incident.ongoing ? " and is still going" : [" and ended with ", windowLink(monitor, incident.last)],
-    `: ${counted(incident.n_windows, monitor.size)}. Incident `, element("code", incident.incident_id), ".");
+    "Part of incident ", element("code", incident.incident_id), ", ", incidentSpan(monitor, incident),
+    ` (${counted(incident.n_windows, monitor.size)}).`);
 }

@@ -31,7 +31,7 @@ function openMonitor(monitor) {
   byId("incidents").replaceChildren(...incidentList(monitor));
   byId("omissions").textContent = omissions(monitor);
   byId("window-choice").replaceChildren(...windows.map((entry) =>
-    new Option(entry.alert || !tested(entry) ? `${entry.label} · ${verdict(entry)}` : entry.label, entry.label)).reverse());
+    new Option(entry.alert || entry.muted || !tested(entry) ? `${entry.label} · ${verdict(entry)}` : entry.label, entry.label)).reverse());
   listSeries(monitor);
   byId("monitor").hidden = byId("window").hidden = false;
 }

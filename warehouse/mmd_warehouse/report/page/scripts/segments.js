@@ -4,13 +4,15 @@ const where = (segment) => (present(segment) ? ["In ", named(segment)] : "Over a
 
 function segmentsPart({ segments }) {
   if (!segments.length) return null;
-  const change = (segment) =>
-    segment.reason ?? (present(segment.feature) && [named(segment.feature), segment.change && `: ${segment.change}`]);
+  const change = (segment) => segment.reason ?? (present(segment.feature) && [
+    named(segment.feature), segment.change && `: ${segment.change}`,
+    element("div.quiet", `Its MMD² is ${number(segment.feature_mmd2)}, and its threshold ${number(segment.feature_threshold)}`),
+  ]);
   return [
     element("h3", "Segments"),
-    table(["Segment", "Result", "Rows", "MMD²", "Threshold", "Adjusted p", "Main change"], segments.map((segment) => [
-      element("b", named(segment.segment)), badge(segment), whole(segment.rows_current), number(segment.mmd2),
-      number(segment.alert_threshold), number(segment.p_adjusted), change(segment),
+    table(["Segment", "Result", "Rows", "Main change", "Joint MMD²", "Threshold", "Adjusted p"], segments.map((segment) => [
+      element("b", named(segment.segment)), badge(segment), whole(segment.rows_current), change(segment),
+      number(segment.mmd2), number(segment.alert_threshold), number(segment.p_adjusted),
     ])),
     segments.some((segment) => segment.mmd2 < 0) && element("p.quiet", NEGATIVE),
     leftOut(segments, "more segment", "permutation_tests"),

@@ -1,17 +1,24 @@
 // The chosen window's estimate against its threshold, and the aggregates that it is part of.
 
-/** The figures are those of the rows that alerted: a segment's, where all rows together did not. */
-function figures(entry, detail) {
-  const figure = (name, value, note) => element("div", element("span.quiet", name), element("b", value), element("span.quiet", note));
+/** The estimate that alerted: that of all rows, else a segment's, else one feature's. Where none did, that of all rows. */
+function leadingEstimate(entry, detail) {
   const [test] = detail?.tests ?? [];
   const trend = test?.estimates.find(({ role }) => role === "trend");
-  const own = present(test?.segment) ? { ...test, mmd2: trend?.mmd2, p_value: test.p_adjusted } : entry;
-  const usualRows = own === entry ? present(detail?.usual_rows) && `usually ${whole(detail.usual_rows)}` : `of ${whole(entry.rows_current)}`;
+  const joint = { ...(present(test?.segment) ? { ...test, p_value: test.p_adjusted } : entry), ...trend };
+  const feature = joint.mmd2 <= joint.alert_threshold &&
+    detail?.features.find((own) => own.alert && own.segment === test.segment && hasValues(detail, own));
+  return feature ? { ...joint, ...feature, p_value: feature.p_adjusted } : joint;
+}
+
+function figures(entry, detail) {
+  const figure = (name, value, note) => element("div", element("span.quiet", name), element("b", value), element("span.quiet", note));
+  const own = leadingEstimate(entry, detail);
+  const usualRows = present(own.segment) ? `of ${whole(entry.rows_current)}` : present(detail?.usual_rows) && `usually ${whole(detail.usual_rows)}`;
   return present(own.rows_current) && [
-    element("h3", "The measurement ", element("span.quiet", where(test?.segment), ", all features jointly")),
+    element("h3", "The measurement ", element("span.quiet", where(own.segment), ", ", present(own.feature) ? named(own.feature) : "all features jointly")),
     element("div.figures",
       present(own.mmd2) && [
-        figure("Estimate (MMD²)", number(own.mmd2), present(trend?.standard_error) && `standard error ${number(trend.standard_error, 2)}`),
+        figure("Estimate (MMD²)", number(own.mmd2), present(own.standard_error) && `standard error ${number(own.standard_error, 2)}`),
         figure("Alert threshold", number(own.alert_threshold),
           present(own.usual_mmd2) ? `usual estimate ${number(own.usual_mmd2)}` : "no usual level was learned"),
       ],
@@ -25,7 +32,7 @@ function figures(entry, detail) {
 /** Says why, wherever the figures seem to contradict the verdict. */
 const reconciliations = (entry, own) => shown([
   entry.alert && present(own.mmd2) && own.mmd2 <= own.alert_threshold &&
-    "All features together are within their threshold. The alert comes from what is shown above, which has a threshold of its own.",
+    "This estimate is not what alerted. The alert comes from the finding above, which is judged on its own.",
   own.status === "no_drift_detected" && own.mmd2 > own.alert_threshold &&
     "The estimate is above the threshold, but sampling noise could explain it, so it is no cause for an alert.",
   own.mmd2 < 0 && NEGATIVE,

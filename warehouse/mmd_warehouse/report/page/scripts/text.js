@@ -28,7 +28,7 @@ const STATUS_WORDS = {
 const tested = (result) => result.status === "drift" || result.status === "no_drift_detected";
 
 function verdict(result) {
-  if (!result.alert) return STATUS_WORDS[result.status];
+  if (!result.alert) return result.muted ? "Muted" : STATUS_WORDS[result.status];
   return tested(result) ? "Alert" : `Alert: ${STATUS_WORDS[result.status].toLowerCase()}`;
 }
 
