@@ -2,6 +2,7 @@
 groups:
   - name: mmd-monitor
     rules:
+      # An alert that someone has acknowledged or muted has another state.
       - alert: DataAlert
         expr: mmd_monitor_state{state="alert"} == 1
         labels: { severity: warning }

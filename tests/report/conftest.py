@@ -43,6 +43,11 @@ def faults(reported):
     return reported(histories.faults)
 
 
+@pytest.fixture(scope="session")
+def answered(reported):
+    return reported(histories.answered)
+
+
 # Playwright keeps an event loop running, which must be gone before other tests start Prefect.
 @pytest.fixture(scope="module")
 def browser():

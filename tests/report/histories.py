@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import numpy as np
 import polars as pl
+from typer.testing import CliRunner
 
 from mmd_core.sources.time.windows import Calendar
+from mmd_flows.cli.app import app
 from projects import day, rows_on, toml_value
 
 TODAY = (datetime.now(UTC).date() - day(0)).days
@@ -181,3 +183,27 @@ def faults(project):
         project.write(day(number), _orders(number, fault))
     configure(project, {"orders": {"segments": ["shop"]}})
     project.run(7, 6 + len(FAULTS))
+
+
+def decide(project, *arguments):
+    result = CliRunner().invoke(
+        app, [arguments[0], str(project.config), *map(str, arguments[1:]), "--by", "Ann"]
+    )
+    assert result.exit_code == 0, result.output
+
+
+def answered(project):
+    """Prices rise for good on day 8. Each monitor is named after what people did about it."""
+    project.fill(range(8), 100).fill(range(8, 11), 100, price=pl.col("price") + 9)
+    project.write(day(11), rows_on(11, 100, price=pl.col("price") + 9, colour=pl.lit("blue")))
+    price = {"features": ["price"]}
+    configure(
+        project, {"acknowledged": price, "overtaken": {"features": ["price", "colour"]}, "muted": price}
+    )
+    project.run(8, 9)
+    for incident in project.sql("FROM incidents WHERE monitor <> 'muted'")["incident_id"]:
+        decide(project, "acknowledge", incident, "--reason", "asked <b>payments</b>")
+    days = ["--monitor", "muted", "--feature", "price", "--since"]
+    decide(project, "mute", *days, day(10), "--until", day(20), "--reason", "sale")
+    decide(project, "unmute", *days, day(15), "--until", day(20))
+    project.run(10, 11)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from mmd_core.errors import matching
-from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, say
+from mmd_flows.cli.terminal import ConfigPath, JsonOption, MonitorOption, print_table, printable, say
 
 if TYPE_CHECKING:
     from mmd_warehouse.reading.status import MonitorStatus
@@ -58,13 +58,11 @@ def _print(statuses: list["MonitorStatus"]) -> None:
     print_table(["monitor", "state", "window", "status", "alert", *_NUMBERS], map(_row, statuses), _NUMBERS)
     for each in statuses:
         if notes := list(notes_on(each)):
-            say()
-            say(each.monitor)
+            say(f"\n{printable(each.monitor)}")
             for note in notes:
-                say(f"  {note}")
+                say(f"  {printable(note)}")
     if len(statuses) > 1:
-        say()
-        say(f"{headline(statuses)}.")
+        say(f"\n{headline(statuses)}.")
 
 
 def _row(status: "MonitorStatus") -> list[object]:

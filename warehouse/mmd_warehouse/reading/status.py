@@ -8,9 +8,12 @@ from enum import Enum
 from duckdb import DuckDBPyConnection
 
 from mmd_core.config.monitors import Monitor
+from mmd_warehouse.reading.incident_status import all_decisions, latest_incidents
 from mmd_warehouse.reading.overdue import overdue_windows
 from mmd_warehouse.reading.records import Record, fetch, grouped
 from mmd_warehouse.store import Warehouse
+
+_MOST_INCIDENTS = 5
 
 _KNOWN = """
 SELECT monitor, window_size, last_run_at FROM (
@@ -29,7 +32,7 @@ _IN_USE = """SEMI JOIN (
 _LATEST = f"""
 SELECT monitor, check_id, window_label, window_size, timezone, window_date, window_start, window_end,
     window_closed, revision, status, alert, alert_reasons, mmd2, alert_threshold, p_value, rows_current,
-    message, recorded_at
+    message, recorded_at, NOT alert AND check_id IN (SELECT check_id FROM causes WHERE muted) AS muted
 FROM checks {_IN_USE}
 QUALIFY row_number() OVER (PARTITION BY monitor ORDER BY window_start DESC, recorded_at DESC) = 1
 """
@@ -40,10 +43,6 @@ FROM check_history {_IN_USE}
 WINDOW revisions AS (PARTITION BY monitor, window_label)
 QUALIFY status = 'failed' AND revision = max(revision) OVER revisions
 ORDER BY window_start
-"""
-_INCIDENTS = """
-SELECT monitor, incident_id, started_at, first_date, last_date, n_windows, alert_reasons, message
-FROM incidents WHERE ongoing
 """
 _RUN_ERRORS = """
 WITH sound_runs AS (
@@ -58,16 +57,8 @@ WHERE sound_at IS NULL OR sound_at <= recorded_at
 GROUP BY monitor, error ORDER BY 4 DESC
 """
 _UNDELIVERED = """
-SELECT monitor, notification_id, kind, title, target, count(attempted_at) AS n_attempts,
-    arg_max(error, attempted_at) AS error
-FROM (SELECT *, unnest(targets) AS target FROM notifications)
-LEFT JOIN deliveries USING (notification_id, target)
-GROUP BY monitor, notification_id, kind, title, target, sequence
--- A message is given up once a later one has reached its target.
-QUALIFY sequence > coalesce(
-    max(CASE WHEN bool_or(delivered) THEN sequence END) OVER (PARTITION BY monitor, target), 0
-)
-ORDER BY sequence, target
+SELECT monitor, notification_id, kind, title, target, n_attempts, error
+FROM undelivered ORDER BY sequence, target
 """
 _LAST_TARGETS = "SELECT monitor, arg_max(targets, sequence) FROM notifications GROUP BY monitor"
 
@@ -81,6 +72,8 @@ class State(Enum):
     overdue = "Overdue", True
     undelivered = "Undelivered", True
     never_run = "Never run", True
+    acknowledged = "Acknowledged", False
+    muted = "Muted", False
     not_tested = "Not tested", False
     ok = "No alert", False
     retired = "Retired", False
@@ -96,6 +89,8 @@ class MonitorStatus:
     last_run_at: datetime | None
     latest: Record | None
     incident: Record | None
+    incidents: list[Record]
+    decisions: list[Record]
     overdue: bool
     overdue_windows: list[str]
     failed_windows: list[Record]
@@ -108,13 +103,17 @@ class MonitorStatus:
         if self.retired:
             return State.retired
         latest = self.latest or {}
+        alerts = latest.get("alert") and latest["status"] != "failed"
+        acknowledged = self.incident and self.incident["acknowledged"]
         holds = {
             State.run_failed: self.run_errors,
-            State.alert: latest.get("alert") and latest["status"] != "failed",
+            State.alert: alerts and not acknowledged,
             State.check_failed: self.failed_windows,
             State.overdue: self.overdue,
             State.undelivered: self.undelivered,
             State.never_run: not latest,
+            State.acknowledged: alerts,
+            State.muted: latest.get("muted"),
             State.not_tested: latest.get("status") not in ("drift", "no_drift_detected"),
         }
         return next((state for state in State if holds.get(state)), State.ok)
@@ -143,9 +142,8 @@ def list_statuses(
         grouped(fetch(connection, sql, monitors=list(sizes), sizes=list(sizes.values())), "monitor")
         for sql in (_LATEST, _FAILED_WINDOWS)
     )
-    incidents, errors, unsent = (
-        grouped(fetch(connection, sql), "monitor") for sql in (_INCIDENTS, _RUN_ERRORS, _UNDELIVERED)
-    )
+    errors, unsent = (grouped(fetch(connection, sql), "monitor") for sql in (_RUN_ERRORS, _UNDELIVERED))
+    incidents, decisions = latest_incidents(connection, _MOST_INCIDENTS), all_decisions(connection)
     late = {name: overdue_windows(connection, monitor, now) for name, monitor in configured.items()}
     statuses = [
         MonitorStatus(
@@ -153,7 +151,9 @@ def list_statuses(
             retired=monitors is not None and name not in configured,
             last_run_at=last_runs.get(name),
             latest=next(iter(latest[name]), None),
-            incident=next(iter(incidents[name]), None),
+            incident=next((own for own in incidents[name] if own["ongoing"]), None),
+            incidents=incidents[name],
+            decisions=decisions[name],
             overdue=bool(late.get(name)),
             overdue_windows=late.get(name, []),
             failed_windows=failed[name],

@@ -1,10 +1,14 @@
 """A monitor's status in sentences, the same in the terminal and in the report."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 
+from mmd_warehouse.reading.records import Record
 from mmd_warehouse.reading.status import MonitorStatus
 
 _LISTED = 5
+# An incident that is over, or an accept, is told for this long. After that it is history.
+_RECENT = timedelta(days=14)
 
 
 def headline(statuses: Sequence[MonitorStatus]) -> str:
@@ -22,9 +26,7 @@ def notes_on(status: MonitorStatus) -> Iterator[str]:
         yield "Nothing is recorded yet. Run `mmd-monitor run` first."
     for error in status.run_errors[:_LISTED]:
         yield f"Could not run at {error['recorded_at']:%Y-%m-%d %H:%M} UTC: {error['error']}"
-    if incident := status.incident:
-        since = f"Incident {incident['incident_id']} since {incident['first_date']}, still going"
-        yield f"{since}: {incident['message']}"
+    yield from _on_incidents(status)
     for failure in status.failed_windows[-_LISTED:]:
         standing = " (its earlier result stands)" if failure["has_result"] else ""
         yield f"Failed: {failure['window_label']}{standing}: {failure['message']}"
@@ -33,5 +35,40 @@ def notes_on(status: MonitorStatus) -> Iterator[str]:
         yield f"Overdue: {span}. `mmd-monitor run` catches up with the data; `--from` fills a gap."
     for unsent in status.undelivered[-_LISTED:]:
         yield f"Undelivered to {unsent['target']}: {unsent['title']} ({unsent['error'] or 'not tried yet'})"
+    yield from _on_decisions(status)
     if max(map(len, (status.failed_windows, status.run_errors, status.undelivered))) > _LISTED:
         yield f"Only the latest {_LISTED} of each kind are shown; `mmd-monitor status --json` lists them all."
+
+
+def _on_incidents(status: MonitorStatus) -> Iterator[str]:
+    if incident := status.incident:
+        since = f"Incident {incident['incident_id']} since {incident['first_label']}, still going"
+        yield f"{since}: {incident['message']}"
+        if status.latest and status.latest["alert"] and incident["n_windows"] > 1:
+            yield f"On {status.latest['window_label']}: {status.latest['message']}"
+    elif (last := next(iter(status.incidents), None)) and _latest_day(status) - last["last_date"] <= _RECENT:
+        span, outcome = f"{last['first_label']} to {last['last_label']}", last["outcome"].replace("_", " ")
+        yield f"Incident {last['incident_id']} lasted from {span} and is over ({outcome})."
+
+
+def _on_decisions(status: MonitorStatus) -> Iterator[str]:
+    latest_day = _latest_day(status)
+    for decision in status.decisions:
+        subject = decision["feature"] or "everything"
+        if status.incident and decision["incident_id"] == status.incident["incident_id"]:
+            news = "" if status.incident["acknowledged"] else " before its latest cause"
+            yield f"Acknowledged{news} {_grounds(decision)}"
+        for span in decision["in_force"]:
+            if span["until"] and latest_day <= span["until"]:
+                yield f"Muted {subject} from {span['since']} through {span['until']}, {_grounds(decision)}"
+            elif not span["until"] and latest_day - decision["decided_at"].date() <= _RECENT:
+                yield f"Accepted {subject} from {span['since']} on, {_grounds(decision)}"
+
+
+def _grounds(decision: Record) -> str:
+    reason = f": {decision['reason']}" if decision["reason"] else "."
+    return f"by {decision['decided_by']} on {decision['decided_at']:%Y-%m-%d}{reason}"
+
+
+def _latest_day(status: MonitorStatus) -> date:
+    return status.latest["window_date"] if status.latest else date.min

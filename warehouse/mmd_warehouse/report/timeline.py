@@ -1,17 +1,18 @@
-"""Monitors over time: their windows, aggregates, incidents and the heat map of their features.
+"""Monitors over time: their windows and the incidents, decisions and figures that are drawn along them.
 
 Each query covers all monitors at once, so that a fleet costs little more than one monitor.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection
 
 from mmd_core.sources.time.windows import Calendar, from_micros
+from mmd_warehouse.reading.incident_status import all_decisions, latest_incidents
 from mmd_warehouse.reading.records import Record, fetch, grouped
 
 MOST_HEAT_FEATURES = 50
-MOST_INCIDENTS = 200
+MOST_INCIDENTS = MOST_DECISIONS = 200
 MOST_PERFORMANCE_SEGMENTS = 6
 _HALF_HOUR_MS = 1_800_000
 
@@ -43,14 +44,6 @@ JOIN (SELECT monitor, window_size, min(window_date) AS since FROM shown GROUP BY
 WHERE scope <> 'segments' AND scope <> window_size AND segment IS NULL AND feature IS NULL
     AND period_end > since
 ORDER BY ALL
-"""
-
-_INCIDENTS = f"""
-SELECT monitor, incident_id, started_at, ended_at, n_windows, ongoing, message,
-    count(*) OVER (PARTITION BY monitor) AS total
-FROM incidents
-QUALIFY row_number() OVER (PARTITION BY monitor ORDER BY started_at DESC) <= {MOST_INCIDENTS}
-ORDER BY started_at DESC
 """
 
 # A cell is a whole percentage of the feature's threshold, which packs a year of hours into little room.
@@ -104,12 +97,13 @@ def read_timelines(
         grouped(fetch(connection, sql, wanted=wanted), "monitor")
         for sql in (_WINDOWS, _AGGREGATES, _HEAT, _PERFORMANCE)
     )
-    incidents = grouped(fetch(connection, _INCIDENTS), "monitor")
+    incidents, decisions = latest_incidents(connection, MOST_INCIDENTS), all_decisions(connection)
     return {
         name: {
             "windows": _on_the_axis(windows[name], calendar),
             "aggregates": aggregates[name],
             "incidents": [_incident(incident, calendar) for incident in incidents[name]],
+            "decisions": decisions[name][:MOST_DECISIONS],
             "heat": [_heat_row(row, len(windows[name])) for row in heat[name]],
             "performance": performance[name],
         }
@@ -144,12 +138,7 @@ def _on_the_axis(windows: list[Record], calendar: Calendar) -> list[Record]:
 
 def _incident(incident: Record, calendar: Calendar) -> Record:
     start, end = incident.pop("started_at"), incident.pop("ended_at")
-    return incident | {
-        "first": calendar.at(start).label,
-        "last": calendar.at(end - timedelta.resolution).label,
-        "from": _wall_clock_ms(start, calendar),
-        "to": _wall_clock_ms(end, calendar),
-    }
+    return incident | {"from": _wall_clock_ms(start, calendar), "to": _wall_clock_ms(end, calendar)}
 
 
 def _heat_row(row: Record, n_windows: int) -> Record:

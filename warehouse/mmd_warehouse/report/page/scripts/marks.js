@@ -1,4 +1,4 @@
-// The lanes above the charts: a button for each alert, or for each crowd of them.
+// The lanes above the charts: a button for each alert or crowd of alerts, then incidents and decisions.
 
 const TARGET_WIDTH = 36;
 
@@ -22,5 +22,6 @@ function alertButtons(axis) {
 function drawMarks(monitor, axis) {
   byId("marks").replaceChildren(...shown([
     monitor.windows.some((entry) => entry.alert) && lane("Alerts", element("div.track.targets", alertButtons(axis))),
+    incidentLane(monitor, axis), decisionLanes(monitor, axis),
   ]));
 }

@@ -28,7 +28,7 @@ function openMonitor(monitor) {
   const state = [...document.querySelectorAll(".state")].find((row) => row.dataset.monitor === monitor.name);
   byId("monitor-name").replaceChildren(named(monitor.name), " ", state.querySelector(".badge").cloneNode(true), " ",
     element("span.quiet", `${windows[0].label} to ${windows.at(-1).label}`));
-  byId("incidents").replaceChildren(...incidentList(monitor));
+  byId("incidents").replaceChildren(...shown([incidentList(monitor), decisionList(monitor)]));
   byId("omissions").textContent = omissions(monitor);
   byId("window-choice").replaceChildren(...windows.map((entry) =>
     new Option(entry.alert || entry.muted || !tested(entry) ? `${entry.label} · ${verdict(entry)}` : entry.label, entry.label)).reverse());

@@ -20,7 +20,7 @@ function detailParts(monitor, entry, detail, isStanding) {
   return [
     !detail.window_closed && element("p.note", "This window was still open when it was checked, so the result may change."),
     evidencePart(monitor, entry, detail), whereaboutsPart(detail), performancePart(detail),
-    entry.alert && tested(entry) && element("p.next", "To see rows that show it: ", command("explain", entry.check_id)),
+    nextSteps(monitor, entry),
     otherFeaturesPart(entry, detail), segmentsPart(detail),
     figures(entry, detail),
     detail.warnings.map((warning) => element("p.warning", warning)),
@@ -44,7 +44,8 @@ function drawWindow(monitor, standing, entry) {
   byId("window-name").replaceChildren(link(here, named(monitor.name), `, ${windowName(monitor, entry)}`), " ", badge(entry));
   dropCharts(body);
   body.replaceChildren(...shown([
-    revisionNote(monitor, standing, entry), findingPart(entry, detail), isStanding && incidentNote(monitor, entry),
+    revisionNote(monitor, standing, entry), findingPart(entry, detail),
+    isStanding && [incidentNote(monitor, entry), decisionNotes(monitor, entry)],
     detail ? detailParts(monitor, entry, detail, isStanding) : briefParts(entry),
   ]));
   return drawCharts(body);
