@@ -190,3 +190,12 @@ def test_a_table_without_times_is_read_in_parts_and_chunks(events, monkeypatch):
     chunks = [list(read_part(part, ["x"])) for part in parts]
     assert [[chunk.height for chunk in own] for own in chunks] == [[60, 60, 30], [60, 6]]
     assert pl.concat(chunks[0] + chunks[1])["x"].to_list() == list(range(216))
+
+
+def test_chunks_do_not_follow_the_databases_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts_module, "CHUNK_VALUES", 130_000)
+    path = create(tmp_path / "a.duckdb", "CREATE TABLE long AS FROM range(400000) AS t(x)")
+    (part,) = parts_of(DuckDBSource(duckdb=path, table="long"), None)
+    chunks = list(read_part(part, ["x"]))
+    assert [chunk.height for chunk in chunks] == [130_000] * 3 + [10_000]
+    assert pl.concat(chunks)["x"].equals(pl.int_range(400_000, eager=True))

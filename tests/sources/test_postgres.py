@@ -69,14 +69,14 @@ def test_a_write_changes_the_stamps_of_its_days_alone(postgres, own):
     execute(postgres, "UPDATE days SET x = -1 WHERE x = 30")
     assert stamps(before) - stamps(parts_of(own)) == stamps(before[1:2])
     execute(postgres, "DELETE FROM days WHERE x = 50")
-    with pytest.raises(TransientError, match="lost rows"):
+    with pytest.raises(DataError, match="lost rows"):
         read(before)
 
 
 def test_a_read_can_stop_early_and_writes_nothing(postgres):
-    query = "SELECT generate_series(1, 2000) AS x, repeat('a', 40000) AS long"
+    query = "SELECT generate_series(1, 1000) AS x, array_fill(0.5::real, ARRAY[8000]) AS long"
     (part,) = parts_of(source(query=query), None)
-    assert 0 < next(read_part(part, ["long"])).height < 2000
+    assert next(read_part(part, ["long"])).height == 500
     execute(postgres, "CREATE SEQUENCE counter")
     with pytest.raises(ConfigError, match="read-only transaction"):
         parts_of(source(query="SELECT nextval('counter')"), None)

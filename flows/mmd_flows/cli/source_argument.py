@@ -41,14 +41,14 @@ def _as_in_a_config(text: str, table: str | None, query: str | None) -> Any:
     if not is_path and (
         _is_postgres_url(os.environ.get(text, "")) or ((table or query) and text.isidentifier())
     ):
-        kind, list_tables = "postgres", postgres_tables
+        kind = "postgres"
     # Hive keeps a database in a folder called NAME.db.
     elif table or query or (text.lower().endswith(_DATABASE_SUFFIXES) and not Path(text).is_dir()):
-        kind, list_tables = "duckdb", duckdb_tables
+        kind = "duckdb"
     else:
         return text
     if not table and not query:
-        if len(names := list_tables(text)) != 1:
+        if len(names := (duckdb_tables if kind == "duckdb" else postgres_tables)(text)) != 1:
             found = f"the tables {listing(names, 20)}" if names else "no table"
             raise ConfigError(
                 f"{text} has {found}. Choose with --table NAME or --query SQL, or for `compare` write "

@@ -18,7 +18,15 @@ from duckdb.sqltypes import DuckDBPyType
 from mmd_core.config.options import DuckDBSource, TimeOptions
 from mmd_core.errors import ConfigError, DataError, TransientError
 from mmd_core.sources.databases.relation_parts import list_relation
-from mmd_core.sources.databases.sql import SELECT_ONLY, Column, Relation, find_table, quote, without_semicolon
+from mmd_core.sources.databases.sql import (
+    SELECT_ONLY,
+    Column,
+    Relation,
+    find_table,
+    in_chunks,
+    quote,
+    without_semicolon,
+)
 from mmd_core.sources.files.storage import reading
 from mmd_core.sources.files.walking import file_stamp
 from mmd_core.sources.frames import require_distinct
@@ -48,15 +56,14 @@ class DuckDBFile:
         with self.connect() as connection:
             return connection.sql(sql).to_arrow_table()
 
-    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
-        # The first batch is copied alone, since a sample wants no more.
-        batch = None
-        for batch in self._copied(f"{sql} LIMIT {rows}", rows):
-            yield batch
-        if batch is not None and batch.num_rows == rows:
-            yield from self._copied(f"{sql} OFFSET {rows}", rows)
+    def stream(self, sql: str, rows: int) -> Iterator[pa.Table]:
+        # The first chunk is copied alone, since a sample wants no more.
+        for first in self._copied(f"{sql} LIMIT {rows}", rows):
+            yield first
+            if first.num_rows == rows:
+                yield from self._copied(f"{sql} OFFSET {rows}", rows)
 
-    def _copied(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+    def _copied(self, sql: str, rows: int) -> Iterator[pa.Table]:
         with SpooledTemporaryFile(_COPY_IN_MEMORY_BYTES) as copy:
             # Joins and groups come out in a fixed order only on one thread.
             with self.connect(WRITER_SECONDS, _MOST_THREADS if self.is_table else 1) as connection:
@@ -65,7 +72,7 @@ class DuckDBFile:
                     for batch in batches:
                         writer.write_batch(batch)
             copy.seek(0)
-            yield from pa.ipc.open_stream(copy)
+            yield from in_chunks(pa.ipc.open_stream(copy), rows)
 
     @contextmanager
     def connect(

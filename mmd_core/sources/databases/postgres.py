@@ -15,7 +15,15 @@ import pyarrow as pa
 from mmd_core.config.options import PostgresSource, TimeOptions
 from mmd_core.errors import ConfigError, DataError, MonitorError, TransientError
 from mmd_core.sources.databases.relation_parts import list_relation
-from mmd_core.sources.databases.sql import Column, Relation, find_table, literal, quote, without_semicolon
+from mmd_core.sources.databases.sql import (
+    Column,
+    Relation,
+    find_table,
+    in_chunks,
+    literal,
+    quote,
+    without_semicolon,
+)
 from mmd_core.sources.extras import import_extra
 from mmd_core.sources.frames import require_distinct
 from mmd_core.sources.parts import Listing, ListingOptions
@@ -80,13 +88,12 @@ class Postgres:
         with self._cursor({}) as cursor:
             return cursor.execute(sql).fetch_arrow_table()
 
-    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+    def stream(self, sql: str, rows: int) -> Iterator[pa.Table]:
         # A bitmap scan uses an index too, and keeps the table's order.
         unordered = {"enable_indexscan": "off"} if self.is_table else {}
         with self._cursor(_IN_ORDER | unordered) as cursor:
-            cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(2**25)})
             try:
-                yield from cursor.execute(sql).fetch_record_batch()
+                yield from in_chunks(cursor.execute(sql).fetch_record_batch(), rows)
             except GeneratorExit:
                 cursor.adbc_cancel()
                 raise

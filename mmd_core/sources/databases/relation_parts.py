@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import polars as pl
-import pyarrow as pa
 
 from mmd_core.caching.cache import cache_key
 from mmd_core.config.options import TimeOptions
-from mmd_core.errors import DataError, TransientError
+from mmd_core.errors import DataError
 from mmd_core.sources.databases.slices import Slice, slices_of
 from mmd_core.sources.databases.sql import Relation, time_filter, to_frame
 from mmd_core.sources.parts import Listing, ListingOptions, Part, Span, chunk_rows, meets
@@ -37,15 +36,15 @@ class SliceReader:
             return
         sql = f"{relation.select(chosen)} WHERE {self.slice.condition} AND ({narrowing})"
         rows = 0
-        for batch in relation.database.stream(
+        for table in relation.database.stream(
             sql, chunk_rows(sum(self.list_lengths.get(n, 1) for n in names))
         ):
-            frame = to_frame(pa.Table.from_batches([batch]), chosen)
+            frame = to_frame(table, chosen)
             rows += frame.height
             yield frame.with_columns(times_of(frame, time)) if time else frame
         # A loader that deletes a day and inserts it again must not be caught in between.
         if narrowing == "true" and rows < self.slice.rows:
-            raise TransientError(f"{relation.name} lost rows while it was being read. Run again.")
+            raise DataError(f"{relation.name} lost rows while it was being read. Run again.")
 
     def _narrowing(self, spans: Sequence[Span] | None, untimed: bool) -> str:
         time, (first, last, exact) = self.time, self.slice.bounds

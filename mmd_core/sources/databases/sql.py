@@ -1,6 +1,6 @@
 """What the databases have in common: a relation, its columns, and the SQL that picks some of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar, NamedTuple, Protocol
@@ -48,8 +48,8 @@ class Database(Protocol):
 
     def fetch(self, sql: str) -> pa.Table: ...
 
-    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
-        """In batches of about `rows` rows, and in the same order every time."""
+    def stream(self, sql: str, rows: int) -> Iterator[pa.Table]:
+        """In chunks of `rows` rows, and in the same order every time."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,21 @@ def find_table(place: str, table: str, known: Sequence[tuple[str, ...]]) -> tupl
     depth = 2 if "." in table else 1
     hint = suggest(table, [".".join(names[-depth:]) for names in known]) if known else "It is empty."
     raise ConfigError(f"{place} has no table {table!r}. {hint}")
+
+
+def in_chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    """Where a driver cuts its batches depends on the storage and on its threads."""
+    pending: list[pa.RecordBatch] = []
+    count = 0
+    for batch in batches:
+        pending.append(batch)
+        count += batch.num_rows
+        while count >= rows:
+            table = pa.Table.from_batches(pending)
+            yield table.slice(0, rows)
+            pending, count = table.slice(rows).to_batches(), count - rows
+    if count:
+        yield pa.Table.from_batches(pending)
 
 
 def to_frame(table: pa.Table, columns: Sequence[Column]) -> pl.DataFrame:
