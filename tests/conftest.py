@@ -45,3 +45,7 @@ def cli():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--nightly", action="store_true", help="Play the three-month story with a run every night.")

@@ -91,7 +91,7 @@ class Wording:
                 "--since",
                 str(since),
                 "--until",
-                str(check.window_end.date() + _OFFERED_MUTE),
+                str(check.day + _OFFERED_MUTE),
             ],
             "accept": [*subject, "--since", str(since), "--reason", "deliberate change"],
         }
