@@ -1,4 +1,4 @@
-"""Kill runs at random moments, finish with three at once, and compare the result with an undisturbed run.
+"""Kill runs and decisions at random, finish with three runs at once, and compare with an undisturbed run.
 
 python benchmarks/kills.py [--kills 100]
 """
@@ -63,6 +63,27 @@ def start_run(warehouse: Warehouse, through: int = LAST_DAY, **options: Any) -> 
     command += ["--direct", "--from", f"2024-01-{FIRST_DAY:02}", "--through", f"2024-01-{through:02}"]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, cwd=warehouse.path.parent, text=True, **streams, **options)
+
+
+def decide_and_kill(warehouse: Warehouse, reason: str, seconds: float) -> None:
+    """Kill a `mute` this long after its entry is in the journal, from when on it must survive."""
+    command = [sys.executable, "-c", "from mmd_flows.cli.app import main; main()", "mute", "monitor.toml"]
+    command += ["--since", "2025-01-01", "--until", "2025-01-02", "--reason", reason]
+    journal = warehouse.state_folder / "journal"
+    before = set(journal.glob("*"))
+    with subprocess.Popen(command, cwd=warehouse.path.parent, stdout=subprocess.DEVNULL) as decision:
+        while decision.poll() is None and not set(journal.glob("*")) - before:
+            time.sleep(0.002)
+        time.sleep(seconds)
+        decision.kill()
+
+
+def reasons_decided(warehouse: Warehouse) -> list[str]:
+    with warehouse.snapshot() as connection:
+        return [
+            row[0]
+            for row in connection.execute("SELECT reason FROM decisions ORDER BY decided_at").fetchall()
+        ]
 
 
 def finish(run: subprocess.Popen[str]) -> None:
@@ -132,6 +153,7 @@ def disturb(
     """Kill `kills` runs, each with more to do than the last, then let three at once finish the work."""
     tally: Counter[str] = Counter()
     known: set[str] = set()
+    decided: list[str] = []
     while tally["kills"] < kills:
         through = FIRST_DAY + (LAST_DAY - FIRST_DAY) * (tally["kills"] + 1) // kills
         run = start_and_await_work(warehouse, through)
@@ -153,12 +175,19 @@ def disturb(
         )
         tally["checks lost"] += len(known - set(in_all))
         known = set(in_all)
+        tally["kills that lost or doubled a decision"] += reasons_decided(warehouse) != decided
+        # It is left for the next run to publish, if that is not killed first.
+        decided.append(f"after kill {tally['kills']}")
+        decide_and_kill(warehouse, decided[-1], chance.uniform(0, seconds / 4))
     for run in [start_run(warehouse) for _ in range(RUNS_AT_ONCE)]:
         finish(run)
+    tally["kills that lost or doubled a decision"] += reasons_decided(warehouse) != decided
+    tally["decisions killed"] += len(decided)
     tally["warehouses"] += 1
     tally["warehouses unlike the undisturbed one"] += published(warehouse) != expected
     tally["files left over"] += sum(
-        path.is_file() and path.parent.name != "locks" for path in warehouse.state_folder.rglob("*")
+        path.is_file() and not {"locks", "cache"} & set(path.parts)
+        for path in warehouse.state_folder.rglob("*")
     )
     return tally
 

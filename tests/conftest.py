@@ -48,4 +48,6 @@ def project(tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--nightly", action="store_true", help="Play the three-month story with a run every night.")
+    parser.addoption(
+        "--nightly", action="store_true", help="Play the three-month story with a run every night."
+    )

@@ -11,6 +11,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import temporary_settings
 
 from mmd_flows.serving.prefect_api import PatientTransport
+from recorded_runs import Runs
 from served import free_port, wait_for
 from webhooks import listening
 
@@ -63,3 +64,8 @@ def webhook(monkeypatch):
     with listening() as server:
         monkeypatch.setenv("HOOK", server.url)
         yield server
+
+
+@pytest.fixture
+def run(tmp_path, webhook):
+    return Runs(tmp_path, webhook)

@@ -1,70 +1,9 @@
 import logging
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from uuid import uuid4
 
-import numpy as np
-import polars as pl
-import pytest
-
-from mmd_core.config.monitors import Monitor
-from mmd_flows.notifying.notifications import announce, tell
 from mmd_flows.notifying.outbox import ATTEMPTS_IN_ORDER
-from mmd_warehouse.store import Warehouse
+from recorded_runs import Runs
 from webhooks import SECRET
-
-
-class Runs:
-    """Records runs of one monitor over March 2024, and announces after each as the flow does."""
-
-    def __init__(self, folder, webhook, name="orders", notify=("HOOK",)):
-        self.warehouse, self.webhook = Warehouse(folder / "drift.duckdb"), webhook
-        self.monitor = Monitor(
-            name=name, source="data", time_column="at", reference={"trailing": 7}, alert={"notify": notify}
-        )
-        self.revisions, self.events, self.warnings = {}, [], []
-
-    def record(self, pattern="", day=1, closed=True, error=None, message="price: nulls 2% → 51%"):
-        """`pattern` has a character for each day from `day` on: ! alerts and . is quiet."""
-        run_id, now, name = uuid4().hex, datetime.now(UTC), self.monitor.name
-        start = {"run_id": run_id, "started_at": now, "runner": "direct", "monitors": [name]}
-        rows = {"run_starts": [start | {"requested": "due", "versions": "{}"}], "check_history": []}
-        if error:
-            rows["run_errors"] = [{"run_id": run_id, "monitor": name, "recorded_at": now, "error": error}]
-        for number, mark in enumerate(pattern, day):
-            begins = datetime(2024, 3, number, tzinfo=UTC)
-            self.revisions[number] = self.revisions.get(number, 0) + 1
-            rows["check_history"].append(
-                {"check_id": uuid4().hex, "monitor": name, "window_label": f"{begins:%F}"}
-                | {"window_size": "day", "window_start": begins, "window_end": begins + timedelta(1)}
-                | {"window_date": begins.date(), "timezone": "UTC", "revision": self.revisions[number]}
-                | {"cause": "first_check", "status": "drift", "alert": mark == "!", "message": message}
-                | {"alert_reasons": ["unusual_drift"] * (mark == "!"), "warnings": [], "alpha": 0.05}
-                | {"window_closed": closed, "settings_id": "s", "method_version": 1}
-                | {"run_id": run_id, "recorded_at": now}
-            )
-        self.warehouse.commit(rows)
-
-    def __call__(self, *arguments, **options):
-        """The titles that reached the webhook, shortened as in "alert 2"."""
-        self.record(*arguments, **options)
-        before = len(self.webhook.messages)
-        self.warnings = self.announce(lambda *event: self.events.append(event))
-        titles = [message["title"] for message in self.webhook.messages[before:]]
-        return [title.removeprefix("orders: ").replace("on 2024-03-", "") for title in titles]
-
-    def announce(self, emit):
-        self.announced = announce(self.warehouse, [self.monitor], Path("my config.toml"))
-        return tell(self.warehouse, self.announced, emit, print)
-
-    def query(self, sql):
-        with self.warehouse.snapshot() as connection:
-            return connection.execute(sql).fetchall()
-
-
-@pytest.fixture
-def run(tmp_path, webhook):
-    return Runs(tmp_path, webhook)
 
 
 def test_a_three_day_incident_checked_nightly_gives_two_messages(run, webhook):
@@ -200,27 +139,3 @@ def test_the_documented_query_lists_undelivered_messages(run, webhook):
     webhook.answer = lambda request: 200
     run()
     assert run.query(sql) == []
-
-
-def test_real_runs_send_one_message_for_a_three_day_incident_and_one_for_its_recovery(tmp_path, webhook, cli):
-    days = np.repeat(np.arange(1, 27), 200)
-    values = np.random.default_rng(0).normal(size=len(days)) + 3 * np.isin(days, (22, 23, 24))
-    times = [datetime(2024, 3, day, 12, tzinfo=UTC) for day in days]
-    pl.DataFrame({"at": times, "price": values}).write_parquet(tmp_path / "orders.parquet")
-    config = tmp_path / "monitor.toml"
-    config.write_text(
-        '[[monitor]]\nname = "orders"\nsource = "orders.parquet"\ntime_column = "at"\n'
-        'reference = { from = 2024-03-01, through = 2024-03-20 }\nalert = { notify = ["HOOK"] }\n'
-    )
-    for day in range(21, 27):
-        assert cli("run", config, "--direct", "--date", f"2024-03-{day}").exit_code == 0
-    rerun = cli("run", config, "--direct", "--force", "--from", "2024-03-21", "--through", "2024-03-26")
-    assert rerun.exit_code == 0
-    (tmp_path / "orders.parquet").unlink()
-    assert [cli("run", config, "--direct").exit_code for _ in range(2)] == [1, 1]
-    assert [message["title"] for message in webhook.messages] == [
-        "orders: alert on 2024-03-22",
-        "orders: recovered on 2024-03-25",
-        "orders: cannot be checked",
-    ]
-    assert "price" in webhook.messages[0]["message"]

@@ -56,7 +56,7 @@ def rows_of(number):
 
 
 @contextmanager
-def story(folder, cli, nights, repeated):
+def story(folder, cli, nights, repeated=()):
     """Gives the project and its messages after a run with no date on the morning after each of `nights`."""
     project = Project(folder).configure(**SETTINGS).fill(range(FIRST), 100)
 
@@ -65,7 +65,7 @@ def story(folder, cli, nights, repeated):
 
     with listening() as webhook, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOOK", webhook.url)
-        for number in range(FIRST, LAST + 1):
+        for number in range(FIRST, max(nights) + 1):
             now = noon(number + 1)
             if number != LATE_DAY:
                 project.write(day(number), rows_of(number))
@@ -104,7 +104,7 @@ def incidents(project):
 def played(request, tmp_path_factory, cli):
     """Runs come weekly and on the days of decisions, and catch up. --nightly makes all 92 of them."""
     nights = {*range(FIRST, LAST + 1, 1 if request.config.getoption("nightly") else 7), 26, LATE_DAY, 71, 92}
-    with story(tmp_path_factory.mktemp("story"), cli, nights, ()) as outcome:
+    with story(tmp_path_factory.mktemp("story"), cli, nights) as outcome:
         yield outcome
 
 
@@ -112,10 +112,14 @@ def test_the_team_gets_exactly_these_messages(played):
     project, messages = played
     assert told(messages) == [(kind, str(day(number)), features) for kind, number, features in MESSAGES]
     assert [row[:3] for row in incidents(project)] == INCIDENTS
-    assert list(dict.fromkeys(own["incident_id"] for own in messages)) == [row[3] for row in incidents(project)]
+    assert list(dict.fromkeys(own["incident_id"] for own in messages)) == [
+        row[3] for row in incidents(project)
+    ]
     second = messages[1]
     assert "colour" in second["finding"] and "price" not in second["finding"]
-    assert second["report_url"] == f"https://wiki.example/drift.html#monitor=orders&check={second['check_id']}"
+    assert (
+        second["report_url"] == f"https://wiki.example/drift.html#monitor=orders&check={second['check_id']}"
+    )
     for part in (second["incident_id"], second["report_url"], *second["commands"].values()):
         assert part in second["message"]
 
@@ -131,8 +135,12 @@ def test_what_was_muted_is_stored_and_what_was_accepted_still_replays(played, cl
     ]
 
 
-def test_repeated_and_overlapping_runs_give_the_same_incidents_and_messages(played, tmp_path, cli):
-    nights = {FIRST, 20, 26, 31, 38, 45, 52, 57, LATE_DAY, 66, 71, 76, 80, 86, 92, 99, LAST}
-    with story(tmp_path, cli, nights, repeated={20, 26, 45, 76, 92}) as (project, messages):
-        assert incidents(project) == incidents(played[0])
-        assert told(messages) == told(played[1])
+def test_repeated_and_overlapping_runs_give_the_same_incidents_and_messages(played, tmp_path, cli, request):
+    """Up to the second recovery, or with --nightly to the end."""
+    nights, repeated = [FIRST, 20, 26, 33, 40, 45, 48], {20, 26, 45}
+    if request.config.getoption("nightly"):
+        nights, repeated = [*range(FIRST, LAST, 3), LATE_DAY, 71, 92, LAST], range(20, LAST, 6)
+    with story(tmp_path, cli, nights, repeated) as (project, messages):
+        last = day(max(nights))
+        assert incidents(project) == [row for row in incidents(played[0]) if row[0] <= last]
+        assert told(messages) == [own for own in told(played[1]) if own[1] <= str(last)]

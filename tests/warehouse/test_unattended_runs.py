@@ -50,7 +50,8 @@ def test_a_run_completes_while_a_client_holds_the_file(kills, one_day_in, held_o
 def test_killed_runs_leave_the_results_of_an_undisturbed_one(kills, undisturbed, fresh):
     _, expected, seconds = undisturbed
     tally = kills.disturb(fresh, expected, seconds / 2, 3, random.Random(0))
-    assert tally["kills"] == 3
+    assert tally["kills"] == tally["decisions killed"] == 3
+    assert tally["kills that lost or doubled a decision"] == 0
     assert tally["checks partial or doubled"] == tally["checks lost"] == tally["files left over"] == 0
     assert kills.published(fresh) == expected
 

@@ -92,48 +92,71 @@ FROM decision_history;
 -- yet joins the alerting windows next to it, or else starts an incident that is named after it.
 CREATE OR REPLACE VIEW incident_windows AS -- One row per window of an incident, those that no longer alert included.
 WITH tied AS (
-    SELECT monitor, window_label, min(incident_id) AS tied_id, arg_max(check_id, revision) AS tied_check,
+    SELECT monitor, window_label, track, min(incident_id) AS tied_id, arg_max(check_id, revision) AS tied_check,
         arg_max(status, revision) AS tied_status
-    FROM incident_checks JOIN check_history USING (check_id) GROUP BY monitor, window_label
-), judged AS (
+    FROM incident_checks JOIN check_history USING (check_id) GROUP BY monitor, window_label, track
+), revisions AS (
     SELECT
-        monitor, window_size, window_label, window_start, window_end, window_date, check_id, alert, tied_id, tied_check,
+        check_id, monitor, window_size, window_label, window_start, window_end, window_date, window_closed, revision,
+        recorded_at, status, alert, excused, coalesce(labelled, 0) AS labelled,
+        list_contains(alert_reasons, 'labels_overdue') AS overdue,
+        CAST(list_contains(alert_reasons, 'performance_dropped') AS INTEGER) + CAST(overdue AS INTEGER) AS n_of_model,
+        alert AND (n_of_model = 0 OR n_of_model < len(alert_reasons)) AS of_data
+    FROM check_history LEFT JOIN (
+        SELECT check_id, max(n_labelled / greatest(n_scored, 1)) AS labelled FROM performance_history
+        WHERE segment IS NULL GROUP BY check_id
+    ) AS shares USING (check_id)
+), standing AS (
+    SELECT *,
         window_size = arg_max(window_size, recorded_at) OVER (PARTITION BY monitor) AS size_in_use,
-        -- A window that is still open, excused or too thin to test cannot show that a drift is over.
-        window_closed AND NOT alert AND (tied_id IS NOT NULL OR excused IS NOT true) AND NOT (
-            status IN ('no_data', 'insufficient_data') AND coalesce(
-                last_value(CASE WHEN alert THEN status ELSE tied_status END IGNORE NULLS)
-                    OVER (PARTITION BY monitor, window_size ORDER BY window_start) IN ('drift', 'no_drift_detected'),
-                false
+        -- A drop that the window's first check found beside a drift, or without labels, belongs with the data.
+        n_of_model > 0 AND NOT first_value(n_of_model > 0 AND NOT overdue AND (of_data OR labelled = 0))
+            OVER (PARTITION BY monitor, window_label ORDER BY NOT window_closed, revision) AS of_labels
+    FROM revisions
+    QUALIFY row_number() OVER (PARTITION BY monitor, window_label ORDER BY status = 'failed', revision DESC) = 1
+), tracked AS (
+    SELECT *, 'data' AS track, of_data OR (alert AND NOT of_labels) AS alerting FROM standing
+    UNION ALL
+    SELECT *, 'labels', of_labels FROM standing WHERE monitor IN (SELECT monitor FROM revisions WHERE n_of_model > 0)
+), judged AS (
+    -- A window cannot show that a fault is over while it is open, or with less to go by than the last that alerted.
+    SELECT *,
+        window_closed AND NOT alerting AND (tied_id IS NOT NULL OR excused IS NOT true) AND CASE track
+            WHEN 'data' THEN status NOT IN ('no_data', 'insufficient_data') OR coalesce(
+                last_value(CASE WHEN alerting THEN status ELSE tied_status END IGNORE NULLS) OVER in_order, ''
+            ) NOT IN ('drift', 'no_drift_detected')
+            ELSE tied_id IS NOT NULL OR n_of_model = 0 AND labelled > 0.9 * coalesce(
+                last_value(CASE WHEN overdue THEN 0.9 WHEN alerting THEN labelled END IGNORE NULLS) OVER in_order, 0
             )
-        ) AS quiet
-    FROM checks LEFT JOIN tied USING (monitor, window_label)
+        END AS quiet
+    FROM tracked LEFT JOIN tied USING (monitor, window_label, track)
+    WINDOW in_order AS (PARTITION BY monitor, window_size, track ORDER BY window_start)
 ), numbered AS (
     SELECT *,
         count(*) FILTER (WHERE quiet) OVER in_order AS quiet_so_far,
         lead(window_start) OVER in_order AS next_start,
         lead(check_id) OVER in_order AS next_check
-    FROM judged WHERE alert OR quiet OR tied_id IS NOT NULL
-    WINDOW in_order AS (PARTITION BY monitor, window_size ORDER BY window_start)
+    FROM judged WHERE alerting OR quiet OR tied_id IS NOT NULL
+    WINDOW in_order AS (PARTITION BY monitor, window_size, track ORDER BY window_start)
 )
 SELECT
     coalesce(
         last_value(tied_id IGNORE NULLS) OVER so_far,
         first_value(tied_id IGNORE NULLS) OVER still_to_come,
-        left(md5(concat_ws(chr(31), monitor, first_value(window_label) OVER so_far)), 12)
+        left(md5(concat_ws(chr(31), monitor, track, first_value(window_label) OVER so_far)), 12)
     ) AS incident_id,
-    monitor, window_size, window_label, window_start, window_end, window_date,
-    CASE WHEN alert THEN check_id ELSE tied_check END AS check_id, -- The window's latest alerting check.
+    monitor, track, window_size, window_label, window_start, window_end, window_date,
+    CASE WHEN alerting THEN check_id ELSE tied_check END AS check_id, -- The window's latest alerting check.
     CASE WHEN quiet THEN check_id ELSE next_check END
         AS following_check_id, -- The quiet revision that replaced it, or else the next window's check.
     coalesce(next_start, CASE WHEN quiet THEN window_start END)
         AS following_start, -- Start of the next window that alerts or is quiet; with none, its own if it is quiet now.
     size_in_use AS size_in_use -- Whether the monitor still has windows of this size.
-FROM numbered WHERE alert OR tied_id IS NOT NULL
+FROM numbered WHERE alerting OR tied_id IS NOT NULL
 WINDOW
-    so_far AS (PARTITION BY monitor, window_size, quiet_so_far, quiet ORDER BY window_start),
+    so_far AS (PARTITION BY monitor, window_size, track, quiet_so_far, quiet ORDER BY window_start),
     still_to_come AS (
-        PARTITION BY monitor, window_size, quiet_so_far, quiet ORDER BY window_start
+        PARTITION BY monitor, window_size, track, quiet_so_far, quiet ORDER BY window_start
         ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
     );
 
@@ -156,12 +179,13 @@ SELECT
     count(DISTINCT window_label) AS n_windows, -- Windows with this cause.
     first(sentence ORDER BY window_start, sentence = '', segment NULLS FIRST, sentence) AS sentence -- What was found in the first.
 FROM incident_windows JOIN alert_causes USING (check_id)
+WHERE track = 'data' OR reason IN ('performance_dropped', 'labels_overdue')
 GROUP BY incident_id, monitor, reason, feature;
 
 CREATE OR REPLACE VIEW incidents AS -- One row per stretch of alerting windows. Later revisions neither remove nor rename it.
 WITH spans AS (
     SELECT
-        incident_id, member.monitor, min(member.window_start) AS started_at, max(member.window_end) AS ended_at,
+        incident_id, member.monitor, track, min(member.window_start) AS started_at, max(member.window_end) AS ended_at,
         min(member.window_date) AS first_date, max(member.window_date) AS last_date, count(*) AS n_windows,
         arg_min(member.window_label, member.window_start) AS first_label,
         arg_max(member.window_label, member.window_start) AS last_label,
@@ -172,7 +196,7 @@ WITH spans AS (
         list_sort(list_distinct(flatten(list(alert_reasons)))) AS alert_reasons,
         arg_min(message, member.window_start) AS message
     FROM incident_windows AS member JOIN check_history USING (check_id)
-    GROUP BY incident_id, member.monitor
+    GROUP BY incident_id, member.monitor, track
 ), acknowledgements AS (
     SELECT incident_id, arg_max(decided_by, decided_at) AS decided_by
     FROM decision_history WHERE kind = 'acknowledge' GROUP BY incident_id
@@ -192,6 +216,7 @@ SELECT
     message AS message, -- The first alerting window's message.
     CASE WHEN recovered_at IS NOT NULL THEN coalesce(outcome, 'recovered') WHEN NOT size_in_use THEN 'settings_changed' END
         AS outcome, -- Null while ongoing. recovered, muted, accepted, settings_changed, reference_changed or method_changed.
+    track,
     first_label AS first_label, -- window_label of the first alerting window.
     last_label AS last_label, -- window_label of the last alerting window so far.
     first_check_id AS first_check_id, -- The first alerting window's check.

@@ -16,13 +16,13 @@ from mmd_flows.notifying.wording import Message, Wording
 from mmd_warehouse.reading.incidents import Incident, RecordedCheck
 
 _LAST_TOLD = """
-SELECT kind NOT IN ('recovered', 'closed'), told.incident_id, window_end
-FROM notifications AS told JOIN check_history USING (check_id, monitor)
-WHERE monitor = ? ORDER BY sequence DESC LIMIT 1
+SELECT incident_id, kind NOT IN ('recovered', 'closed'), window_end
+FROM notifications JOIN check_history USING (check_id, monitor) WHERE monitor = ?
+QUALIFY sequence = max(sequence) OVER (PARTITION BY incident_id)
 """
-_ANSWERS = (
-    "SELECT kind, feature, decided_at FROM decision_history WHERE monitor = ? AND kind IN ('mute', 'accept')"
-)
+_ANSWERS = """
+SELECT kind, feature, decided_at FROM decision_history WHERE monitor = ? AND kind IN ('mute', 'accept')
+"""
 _CHANGES_OF_RUNS = """
 WITH latest AS (
     SELECT monitor, arg_max(run_id, started_at) AS run_id, max(started_at) AS started_at
@@ -30,16 +30,17 @@ WITH latest AS (
 ), told AS (
     SELECT monitor, arg_max(kind, sequence) = 'blocked' AS blocked, arg_max(incident_start, sequence) AS since
     FROM notifications WHERE kind IN ('blocked', 'unblocked') GROUP BY monitor
+), errors AS (
+    SELECT monitor, run_id, min(error) AS error FROM run_errors GROUP BY ALL
 )
 SELECT monitor, CASE WHEN blocked THEN since ELSE started_at END, run_id, error
-FROM latest LEFT JOIN run_errors USING (monitor, run_id) LEFT JOIN told USING (monitor)
+FROM latest LEFT JOIN errors USING (monitor, run_id) LEFT JOIN told USING (monitor)
 WHERE (error IS NOT NULL) <> coalesce(blocked, false)
 """
 
 
 class _LastTold(NamedTuple):
     is_open: bool
-    incident_id: str | None
     window_end: datetime
 
 
@@ -69,88 +70,95 @@ def news_of(connection: DuckDBPyConnection, wording: Wording, incidents: Sequenc
     """`incidents` are the monitor's unsettled ones, oldest first."""
     name, news = wording.monitor.name, News()
     answers = [Answer(*row) for row in connection.execute(_ANSWERS, [name]).fetchall()]
-    last = next((_LastTold(*row) for row in connection.execute(_LAST_TOLD, [name]).fetchall()), None)
-    known = _told_as_open(incidents, last)
-    starting = [own for own in incidents if own is not known and any(map(_is_worth_telling, own.checks))]
-    history = [
-        own for own in starting[:-1] if all(check.in_backfill for check in own.checks if check.heard is None)
-    ]
-    passed_over = {own.incident_id for own in history}
-    note = f"Earlier incidents found by this run: {len(history)}. See the incidents view." if history else ""
-
-    for incident in sorted(incidents, key=lambda own: own is not known):
-        told, is_open, before = (
-            Told(incident, wording.monitor.window, answers),
-            incident is known,
-            len(news.messages),
-        )
+    told = {row[0]: _LastTold(*row[1:]) for row in connection.execute(_LAST_TOLD, [name]).fetchall()}
+    known = {own.incident_id: last for own in incidents if (last := _told_as_open(own, told))}
+    starting = [own for own in incidents if own.incident_id not in known and _fresh_news(own)]
+    history = {
+        own.incident_id
+        for own in starting[:-1]
+        if not own.ongoing and all(check.in_backfill for check in _fresh_news(own))
+    }
+    for incident in sorted(incidents, key=lambda own: own.incident_id not in known):
+        last, messages = known.get(incident.incident_id), []
+        if incident.incident_id not in history:
+            passed_over = len(history) if starting and incident is starting[-1] else 0
+            messages += _alerts(incident, last, wording, answers, passed_over)
+        if not incident.ongoing and not incident.end_recorded:
+            outcome = outcome_of(incident, answers)
+            news.incident_ends.append(_end_row(incident, outcome))
+            messages += [wording.end(incident, outcome)] if last or messages else []
+        news.messages += messages
+        fresh = [check for check in incident.checks if check.heard is None]
+        news.incident_checks += [_tie_row(incident, check) for check in fresh]
         tied = {check.label for check in incident.checks if check.heard is not None}
-        for check in [own for own in incident.checks if own.heard is None]:
-            if _is_worth_telling(check) and incident.incident_id not in passed_over:
-                if not is_open:
-                    remark = note if incident is starting[-1] else ""
-                    news.messages.append(wording.alert("started", incident, check, check.causes, remark))
-                elif causes := told.new_in(check):
-                    news.messages.append(wording.alert("new_cause", incident, check, causes, ""))
-                is_open = True
-            if heard := check.is_news or _is_upgrade(check):
-                told.add(check)
-            news.incident_checks.append(
-                {"incident_id": incident.incident_id, "check_id": check.check_id, "heard": heard}
-            )
-            news.pressing |= check.label not in tied
-        news.pressing |= incident.ongoing
-        newest = incident.checks[-1]
-        if not incident.ongoing:
-            _end(incident, outcome_of(incident, answers), is_open, wording, news)
-        elif last and is_open and len(news.messages) == before and _reminder_is_due(incident, last, wording):
-            news.messages.append(wording.alert("reminder", incident, newest, newest.causes, ""))
+        news.pressing |= incident.ongoing or any(check.label not in tied for check in fresh)
     return news
 
 
-def _end(incident: Incident, outcome: str, is_open: bool, wording: Wording, news: News) -> None:
-    if incident.end_recorded:
-        return
-    news.incident_ends.append(
-        {
-            "incident_id": incident.incident_id,
-            "last_check_id": incident.checks[-1].check_id,
-            "quiet_check_id": incident.ended_by and incident.ended_by.check_id,
-            "outcome": outcome,
-        }
-    )
-    if is_open:
-        news.messages.append(wording.end(incident, outcome))
+def _alerts(
+    incident: Incident, last: _LastTold | None, wording: Wording, answers: Sequence[Answer], passed_over: int
+) -> list[Message]:
+    """Its start unless `last` has told of it, then each new cause, or else perhaps a reminder."""
+    told, messages = Told(incident, wording.monitor.window, answers), list[Message]()
+    for check in incident.checks:
+        # What a new release finds in old windows is no new fault.
+        if check.heard or _is_upgrade(check):
+            told.add(check)
+    for check in (fresh := _fresh_news(incident)):
+        if not last and not messages:
+            messages.append(wording.alert("started", incident, check, check.causes, passed_over))
+        elif causes := told.new_in(check):
+            messages.append(wording.alert("new_cause", incident, check, causes))
+        told.add(check)
+    # Measured between windows and not by the clock, so that it does not depend on how often runs come.
+    every, unanswered = wording.monitor.alert.remind, incident.ongoing and not incident.acknowledged
+    if (
+        every
+        and unanswered
+        and last
+        and fresh
+        and not messages
+        and fresh[-1].window_end - last.window_end >= every
+    ):
+        return [wording.alert("reminder", incident, fresh[-1], fresh[-1].causes)]
+    return messages
 
 
-def _told_as_open(incidents: Sequence[Incident], last: _LastTold | None) -> Incident | None:
-    """A message from before incidents had ids is about the incident that holds its window."""
-    if not (last and last.is_open):
-        return None
-    for incident in incidents:
-        tied = [check for check in incident.checks if check.heard is not None]
-        reaches = incident.started_at < last.window_end and any(
-            own.window_end >= last.window_end for own in tied
-        )
-        if last.incident_id == incident.incident_id or (last.incident_id is None and reaches):
-            return incident
-    return None
+def _told_as_open(incident: Incident, told: dict[str | None, _LastTold]) -> _LastTold | None:
+    last = told.get(incident.incident_id)
+    # A message from before incidents had ids is about the incident that holds its window.
+    if not last and (old := told.get(None)) and incident.track == "data":
+        holds_it = any(own.heard and own.window_end == old.window_end for own in incident.checks)
+        last = old if holds_it else None
+    return last if last and last.is_open else None
+
+
+def _fresh_news(incident: Incident) -> list[RecordedCheck]:
+    return [
+        check
+        for check in incident.checks
+        if check.heard is None and check.is_news and not _is_upgrade(check) and check.revised_for != "forced"
+    ]
 
 
 def _is_upgrade(check: RecordedCheck) -> bool:
     return METHOD_CHANGED in check.revised_for
 
 
-def _is_worth_telling(check: RecordedCheck) -> bool:
-    return check.heard is None and check.is_news and not _is_upgrade(check) and check.revised_for != "forced"
+def _tie_row(incident: Incident, check: RecordedCheck) -> dict[str, Any]:
+    heard = check.is_news or _is_upgrade(check)
+    return {
+        "incident_id": incident.incident_id,
+        "check_id": check.check_id,
+        "track": incident.track,
+        "heard": heard,
+    }
 
 
-def _reminder_is_due(incident: Incident, last: _LastTold, wording: Wording) -> bool:
-    """Measured between windows and not by the clock, so that it does not depend on how often runs come."""
-    newest, every = incident.checks[-1], wording.monitor.alert.remind
-    return bool(
-        every
-        and not incident.acknowledged
-        and _is_worth_telling(newest)
-        and newest.window_end - last.window_end >= every
-    )
+def _end_row(incident: Incident, outcome: str) -> dict[str, Any]:
+    return {
+        "incident_id": incident.incident_id,
+        "last_check_id": incident.checks[-1].check_id,
+        "quiet_check_id": incident.ended_by and incident.ended_by.check_id,
+        "outcome": outcome,
+    }

@@ -45,9 +45,6 @@ class Told:
         self._places = {label: place for place, label in enumerate(labels)}
         self._memory, self._answers = _WINDOWS_TO_FORGET[window], answers
         self._seen: dict[Topic, tuple[int, datetime]] = {}
-        for check in incident.checks:
-            if check.heard:
-                self.add(check)
 
     def add(self, check: RecordedCheck) -> None:
         sighting = (self._places[check.label], check.recorded_at)

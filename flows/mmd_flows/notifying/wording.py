@@ -47,14 +47,22 @@ class Wording:
     config: Path
 
     def alert(
-        self, kind: str, incident: Incident, check: RecordedCheck, causes: Sequence[RecordedCause], note: str
+        self,
+        kind: str,
+        incident: Incident,
+        check: RecordedCheck,
+        causes: Sequence[RecordedCause],
+        passed_over: int = 0,
     ) -> Message:
         """The start of an incident, a new cause in it or a reminder of it."""
         sentences = " ".join(dict.fromkeys(filter(None, (cause.sentence for cause in causes))))
-        found = sentences if kind == "new_cause" and sentences else check.message
+        apart = kind == "new_cause" or incident.track == "labels"
+        found = sentences if apart and sentences else check.message
+        if passed_over:
+            found += f"\nEarlier incidents found by this run: {passed_over}. See the incidents view."
         since = incident.first_date if kind == "reminder" else check.day
         commands = self._commands(incident, check, causes, since)
-        return self._of_incident(kind, incident, check, f"{found}\n{note}".strip(), causes, commands)
+        return self._of_incident(kind, incident, check, found, causes, commands)
 
     def end(self, incident: Incident, outcome: str) -> Message:
         check, began = (

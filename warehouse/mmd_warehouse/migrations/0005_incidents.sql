@@ -1,6 +1,7 @@
-CREATE TABLE incident_checks ( -- One row per alerting check. It ties the check's window to an incident for good.
+CREATE TABLE incident_checks ( -- One row per incident and alerting check. It ties the check's window to the incident for good.
     incident_id VARCHAR NOT NULL, -- Identifies an incident. No rerun, backfill or edit of the config changes it.
     check_id VARCHAR NOT NULL, -- Identifies one revision of one window's check.
+    track VARCHAR NOT NULL, -- data, or labels for what only a model's labels show. They come later, so they have incidents of their own.
     heard BOOLEAN NOT NULL -- Whether its causes count as told. False for a revision or backfill of an older window.
 );
 
@@ -40,5 +41,5 @@ WITH standing AS (
     SELECT *, count(*) FILTER (WHERE NOT alert) OVER (PARTITION BY monitor, window_size ORDER BY window_start) AS quiet
     FROM standing
 )
-SELECT first_value(check_id) OVER (PARTITION BY monitor, window_size, quiet ORDER BY window_start), check_id, true
+SELECT first_value(check_id) OVER (PARTITION BY monitor, window_size, quiet ORDER BY window_start), check_id, 'data', true
 FROM numbered WHERE alert;

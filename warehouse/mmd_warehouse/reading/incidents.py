@@ -2,28 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from mmd_core.alerts.performance import MODEL_REASONS
+
 # A run that adds more windows than this is a backfill, whose earlier incidents are history.
 LONGEST_CATCH_UP = 7
 
+# Far cheaper than the view, and on most nights it finds nothing.
+_ANY_UNSETTLED = """
+SELECT monitor FROM checks ANTI JOIN incident_checks USING (check_id) WHERE alert
+UNION
+SELECT monitor FROM incident_checks JOIN check_history USING (check_id) GROUP BY monitor, incident_id
+HAVING (incident_id, last(check_id ORDER BY window_start, revision))
+    NOT IN (SELECT (incident_id, last_check_id) FROM incident_ends)
+"""
 _UNSETTLED = """
-SELECT incident_id, monitor, started_at, first_date, first_label, ongoing, acknowledged, last_check_id
-FROM incidents
-WHERE list_contains($monitors, monitor) AND (
-    ongoing OR last_check_id NOT IN (SELECT last_check_id FROM incident_ends) OR incident_id IN (
-        SELECT incident_id FROM incident_windows WHERE check_id NOT IN (SELECT check_id FROM incident_checks)
-    )
-)
+SELECT incident_id, monitor, track, started_at, first_date, first_label, ongoing, acknowledged,
+    incident_ends.outcome IS NOT NULL AS end_recorded
+FROM incidents LEFT JOIN incident_ends USING (incident_id, last_check_id)
+WHERE list_contains(?, monitor) AND (ongoing OR NOT end_recorded OR incident_id IN (
+    SELECT incident_id FROM incident_windows ANTI JOIN incident_checks USING (incident_id, check_id)
+))
 ORDER BY started_at
 """
 _MEMBERS = """
-SELECT incident_id, window_label, monitor, check_id, following_check_id FROM incident_windows
-WHERE list_contains(?, incident_id) ORDER BY window_start
+SELECT incident_id, check_id, heard, following_check_id
+FROM incident_windows FULL JOIN incident_checks USING (incident_id, check_id)
+JOIN (SELECT check_id, window_start AS start, revision FROM check_history) USING (check_id)
+WHERE incident_id IN (SELECT unnest(?)) ORDER BY start, revision
 """
 # A check is news if no earlier run had checked a later window that has ended.
 _CHECKS = """
@@ -43,12 +54,10 @@ WITH history AS (
     FROM history
 )
 SELECT
-    monitor, check_id, window_label, window_date, window_end, message, cause, settings_id, method_version,
+    check_id, window_label, window_date, window_end, message, cause, settings_id, method_version,
     current_fingerprint, reference_fingerprint, recorded_at,
-    overtaken_at IS NULL OR (coalesce(is_first, false) AND overtaken_at >= run_at), in_backfill, heard
-FROM placed LEFT JOIN incident_checks USING (check_id)
-WHERE heard IS NOT NULL OR check_id IN (SELECT unnest($wanted))
-ORDER BY window_start, revision
+    overtaken_at IS NULL OR (coalesce(is_first, false) AND overtaken_at >= run_at), in_backfill
+FROM placed WHERE check_id IN (SELECT unnest($checks))
 """
 _CAUSES = """
 SELECT * FROM (
@@ -83,9 +92,9 @@ class RecordedCheck:
     recorded_at: datetime
     is_news: bool
     in_backfill: bool
-    heard: bool | None
     causes: tuple[RecordedCause, ...]
     muted: tuple[RecordedCause, ...]
+    heard: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -94,51 +103,56 @@ class Incident:
 
     incident_id: str
     monitor: str
+    track: str
     started_at: datetime
     first_date: date
     first_label: str
     ongoing: bool
     acknowledged: bool
-    checks: tuple[RecordedCheck, ...]
-    ended_by: RecordedCheck | None
     end_recorded: bool
+    checks: tuple[RecordedCheck, ...] = ()
+    ended_by: RecordedCheck | None = None
 
 
 def unsettled_incidents(connection: DuckDBPyConnection, monitors: Sequence[str]) -> list[Incident]:
     """Oldest first."""
-    rows = connection.execute(_UNSETTLED, {"monitors": monitors}).fetchall()
-    if not rows:
+    if not (
+        monitors := [name for (name,) in connection.execute(_ANY_UNSETTLED).fetchall() if name in monitors]
+    ):
         return []
-    members = connection.execute(_MEMBERS, [[row[0] for row in rows]]).fetchall()
-    incident_of = {(monitor, label): incident_id for incident_id, label, monitor, *_ in members}
-    following = {incident_id: check_id for incident_id, *_, check_id in members}
-    standing = {member[3] for member in members}
-    wanted = standing | set(filter(None, following.values()))
-    parameters = {
-        "monitors": list({row[1] for row in rows}),
-        "wanted": list(wanted),
-        "longest": LONGEST_CATCH_UP,
-    }
-    checks = [
-        check
-        for check in connection.execute(_CHECKS, parameters).fetchall()
-        if check[1] in wanted or (check[0], check[2]) in incident_of
+    incidents = [Incident(*row) for row in connection.execute(_UNSETTLED, [monitors]).fetchall()]
+    members, following = defaultdict(list), {}
+    rows = connection.execute(_MEMBERS, [[own.incident_id for own in incidents]]).fetchall()
+    for incident_id, check_id, heard, following_id in rows:
+        members[incident_id].append((check_id, heard))
+        following[incident_id] = following_id
+    wanted = [*(row[1] for row in rows), *filter(None, following.values())]
+    checks = _read_checks(connection, list({own.monitor for own in incidents}), wanted)
+    return [
+        replace(
+            own,
+            checks=tuple(_seen_from(own, checks[name], heard) for name, heard in members[own.incident_id]),
+            ended_by=checks.get(following[own.incident_id]),
+        )
+        for own in incidents
     ]
-    causes: dict[tuple[str, bool], list[RecordedCause]] = defaultdict(list)
-    for check_id, *cause, muted in connection.execute(
-        _CAUSES, {"checks": [own[1] for own in checks]}
-    ).fetchall():
-        causes[check_id, muted].append(RecordedCause(*cause))
 
-    verdicts, alerting = {}, defaultdict(list)
-    for monitor, *fields in checks:
-        fields += [tuple(causes[fields[0], False]), tuple(causes[fields[0], True])]
-        verdict = verdicts[fields[0]] = RecordedCheck(*fields)
-        if verdict.heard is not None or verdict.check_id in standing:
-            alerting[incident_of.get((monitor, verdict.label))].append(verdict)
-    ended = {
-        check_id for (check_id,) in connection.execute("SELECT last_check_id FROM incident_ends").fetchall()
-    }
-    for row in (found := [list(row) for row in rows]):
-        row[-1:] = tuple(alerting[row[0]]), verdicts.get(following[row[0]]), row[-1] in ended
-    return [Incident(*row) for row in found]
+
+def _read_checks(
+    connection: DuckDBPyConnection, monitors: list[str], ids: list[str]
+) -> dict[str, RecordedCheck]:
+    causes: dict[tuple[str, bool], list[RecordedCause]] = defaultdict(list)
+    for check_id, *cause, muted in connection.execute(_CAUSES, {"checks": ids}).fetchall():
+        causes[check_id, muted].append(RecordedCause(*cause))
+    rows = connection.execute(_CHECKS, {"monitors": monitors, "checks": ids, "longest": LONGEST_CATCH_UP})
+    fields = [(*row, tuple(causes[row[0], False]), tuple(causes[row[0], True])) for row in rows.fetchall()]
+    return {own[0]: RecordedCheck(*own) for own in fields}
+
+
+def _seen_from(incident: Incident, check: RecordedCheck, heard: bool | None) -> RecordedCheck:
+    """What labels show is news although its window is old: it could not be known sooner."""
+    if incident.track == "labels":
+        causes = tuple(own for own in check.causes if own.reason in MODEL_REASONS)
+        is_news = check.is_news or incident.ongoing or check.revised_for != "first_check"
+        check = replace(check, causes=causes, is_news=is_news)
+    return replace(check, heard=heard)
