@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
+import polars as pl
+
 from mmd_core.caching.packing import pack, unpack
 
 Value = TypeVar("Value")
@@ -132,5 +134,5 @@ def _size(value: Any) -> int:
         value = list(value.values())
     if not isinstance(value, list | tuple):
         return 100
-    is_plain = len(value) > 20 and isinstance(value[0], str | int | float)
+    is_plain = len(value) > 20 and isinstance(value[0], str | int | float | pl.DataType)
     return 100 * len(value) if is_plain else sum(map(_size, value))

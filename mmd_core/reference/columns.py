@@ -1,5 +1,6 @@
 """Which of the reference's columns are features, decided from a sample of its rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -44,6 +45,11 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     if parts and not healthy:
         raise DataError(str(parts[0].error))
     columns = list(dict.fromkeys(name for part in healthy for name in part.schema))
+    # A compaction fills a column that was added later with nulls, which must not make it the reference's.
+    if plan.listings.get("reference", plan.listings["source"]).version:
+        of_model = monitor.model.columns if monitor.model else ()
+        unfilled = _unfilled(healthy, [name for name in columns if name not in of_model], stretches)
+        columns = [name for name in columns if name not in unfilled]
     anywhere = list(dict.fromkeys([*columns, *(name for part in plan.parts for name in part.schema)]))
 
     def named(setting: str, names: tuple[str | None, ...], among: list[str]) -> list[str]:
@@ -88,6 +94,19 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     left_out = {name: reason for name, reason in reserved.items() if name in columns} | found.left_out
     lacking = tuple(name for name in asked if name not in columns)
     return ReferenceColumns(replace(found, left_out=left_out), tuple(sorted(columns)), lacking)
+
+
+def _unfilled(parts: list[Part], columns: list[str], stretches: Stretches) -> list[str]:
+    """The columns that are null in every row, if there are rows."""
+    has_rows = False
+    for part in parts:
+        with suppress(DataError):  # the sample or the scan reports it
+            for frame in read_part(part, columns, spans_of(stretches)):
+                filled = {values.name for values in frame.get_columns() if values.count()}
+                columns, has_rows = [name for name in columns if name not in filled], True
+                if not columns:
+                    return []
+    return columns if has_rows else []
 
 
 def _sample(parts: list[Part], columns: list[str], stretches: Stretches) -> list[pl.DataFrame]:

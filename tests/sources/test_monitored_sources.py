@@ -157,3 +157,12 @@ def test_init_proposes_a_time_that_is_split_over_columns(project, cli):
     (monitor,) = load_config(project.config).monitors
     assert (monitor.time_column, monitor.features) == (tuple(fields), ("colour", "items", "price", "shop"))
     assert [result.rows_current for result in project.run(7).results] == [40]
+
+
+def test_a_column_that_was_added_stays_new_after_a_compaction(project):
+    write_deltalake(project.data, ROWS)
+    write_deltalake(project.data, rows_on(8, 40, new=pl.col("price")), mode="append", schema_mode="merge")
+    (before,) = project.run(8).results
+    assert (before.alert, before.warnings) == (False, ("New columns, not tested: new.",))
+    DeltaTable(project.data).optimize.compact()
+    assert [result.recorded for result in project.run(8).results] == [False]
