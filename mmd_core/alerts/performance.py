@@ -36,43 +36,53 @@ class ModelFindings:
 
 def judge_model(verdict: Verdict, found: ModelFindings, settings: ModelSettings) -> Verdict:
     """The verdict on the drift, with what it means for the model."""
-    warnings = [MODEL_ERROR + " ".join(found.errors)] if found.errors else []
-    if not found.segments:
-        return replace(verdict, warnings=(*warnings, *verdict.warnings))
+    broken = _broken_feed(verdict, found)
     segments = {
-        segment: replace(own, doubt=_broken_feed(verdict, found) or own.doubt)
+        segment: replace(own, doubt=", and ".join(filter(None, [broken, own.doubt])) or None)
         for segment, own in found.segments.items()
     }
-    whole, drift = segments[None], [own for own in verdict.causes if own.reason not in _VOLUME_REASONS]
-    causes = [*_drops(segments, found, settings)]
-    if found.labels_due and whole.lacks_labels:
-        causes.append(Cause(LABELS_OVERDUE, overdue_sentence(whole), broken=True, muted=None in found.muted))
-    if whole.doubt:
-        warnings.append(f"The estimate of performance cannot be trusted: {whole.doubt}.")
-    if whole.is_lopsided:
-        warnings.append("The labels so far favour one class, so realised performance is not judged yet.")
-
-    harmed = [segment for segment, own in segments.items() if _is_harmed(own, settings)]
-    is_doubted = any(segments.get(own.segment, whole).doubt for own in drift) or whole.doubt
-    sentences = [verdict.message] if verdict.causes or not causes else []
-    if drift and settings.only_harmful_drift and not (harmed or is_doubted):
-        kept = tuple(own for own in verdict.causes if own.broken or own not in drift)
-        verdict = replace(verdict, causes=kept, segments=tuple(own.silenced() for own in verdict.segments))
-        sentences = [verdict.message if kept else f"No alert, as the drift is harmless: {verdict.message}"]
-    if drift:
-        place = next(iter(harmed), None)
-        effect = effect_sentence(place, segments[place], _judged(segments[place], settings))
-        # A drop of the estimate is the effect, and is not told twice.
-        if not any(own.sentence.endswith(effect.partition(": ")[2] or effect) for own in causes):
-            sentences.append(effect)
-    sentences += [f"Muted: {own.sentence}" if own.muted else own.sentence for own in causes if own.sentence]
-    return replace(
-        verdict,
-        causes=(*verdict.causes, *causes),
-        message=" ".join(sentences),
-        warnings=(*warnings, *verdict.warnings),
-        performance=segments,
+    verdict = replace(
+        verdict, performance=segments, warnings=(*_warnings(found, segments), *verdict.warnings)
     )
+    causes = [*_drops(segments, found, settings)]
+    if found.labels_due and segments and segments[None].lacks_labels:
+        sentence = overdue_sentence(segments[None])
+        causes.append(Cause(LABELS_OVERDUE, sentence, broken=True, muted=None in found.muted))
+    told = [f"Muted: {own.sentence}" if own.muted else own.sentence for own in causes if own.sentence]
+    message = [verdict.message] if verdict.causes or not causes else []
+    if drift := [own for own in verdict.causes if own.reason not in _VOLUME_REASONS]:
+        verdict, effect = _weighed(verdict, drift, settings)
+        # A drop of the estimate is the effect, and is not told twice.
+        is_told = any(own.endswith(effect.partition(": ")[2] or effect) for own in told)
+        message = [verdict.message, *[effect] * (not is_told)]
+    return replace(verdict, causes=(*verdict.causes, *causes), message=" ".join([*message, *told]))
+
+
+def _weighed(verdict: Verdict, drift: list[Cause], settings: ModelSettings) -> tuple[Verdict, str]:
+    """The verdict without the drift that need not alert, and the drift's expected effect."""
+    if not (segments := verdict.performance):
+        return verdict, "Its effect on the model cannot be estimated."
+    drifted = {None, *(own.segment for own in drift)} & segments.keys()
+    harmed = [key for key, own in segments.items() if _is_harmed(_judged(own, settings), key in drifted)]
+    if settings.only_harmful_drift and not (harmed or any(segments[own].doubt for own in drifted)):
+        kept = tuple(own for own in verdict.causes if own not in drift)
+        verdict = replace(
+            verdict,
+            causes=kept,
+            message=verdict.message if kept else f"No alert, as the drift is harmless: {verdict.message}",
+            segments=tuple(own.silenced() for own in verdict.segments),
+        )
+    place = next(iter(harmed), None)
+    return verdict, effect_sentence(place, segments[place], _judged(segments[place], settings))
+
+
+def _warnings(found: ModelFindings, segments: dict[Segment | None, SegmentPerformance]) -> Iterator[str]:
+    if found.errors:
+        yield MODEL_ERROR + " ".join(found.errors)
+    if (whole := segments.get(None)) and whole.doubt:
+        yield f"The estimate of performance cannot be trusted: {whole.doubt}."
+    if whole and whole.is_lopsided:
+        yield "The labels so far favour one class, so realised performance is not judged yet."
 
 
 def _broken_feed(verdict: Verdict, found: ModelFindings) -> str | None:
@@ -88,9 +98,10 @@ def _judged(found: SegmentPerformance, settings: ModelSettings) -> list[MetricRe
     return [own for own in found.metrics if settings.metrics is None or own.metric in settings.metrics]
 
 
-def _is_harmed(found: SegmentPerformance, settings: ModelSettings) -> bool:
-    return any(own.dropped for own in _judged(found, settings)) or any(
-        own.estimated.moved > 0 for own in _judged(found, settings)[:1]
+def _is_harmed(results: list[MetricResult], has_drifted: bool) -> bool:
+    """Short of a drop, a worse estimate counts only where there is drift, as some segment always has one."""
+    return any(own.dropped for own in results) or (
+        has_drifted and any(own.estimated.moved > 0 for own in results[:1])
     )
 
 
