@@ -13,7 +13,7 @@ def loans(number, rows=1000, income=0.0, south=0.3, age=0.0):
     random = np.random.default_rng([7, number])
     incomes, is_south = random.uniform(-2, 2, rows), random.random(rows) < south
     if income:
-        incomes = np.where(random.random(rows) < 0.8, random.normal(income, 0.3, rows).clip(-2, 2), incomes)
+        incomes = np.where(random.random(rows) < 0.8, income + random.uniform(-0.4, 0.4, rows), incomes)
     log_odds = random.normal(size=rows) * (3 + 1.2 * incomes)
     probability = 1 / (1 + np.exp(-log_odds))
     repaid = random.random(rows) < 1 / (1 + np.exp(-log_odds * np.where(is_south, 0.5, 1)))

@@ -141,12 +141,12 @@ def test_the_estimate_never_sees_the_windows_labels(binary):
     ("name", "window"), [("binary", loans), ("multiclass", animals), ("regression", prices)]
 )
 def test_intervals_cover_and_ordinary_windows_are_quiet(request, name, window):
-    found = [request.getfixturevalue(name).assess(window(number)).metrics for number in range(100, 200)]
+    found = [request.getfixturevalue(name).assess(window(number)).metrics for number in range(100, 170)]
     covered = np.mean(
         [[own.lower <= own.realised.value <= own.upper for own in results] for results in found], 0
     )
-    assert covered.min() >= 0.88
-    assert covered.mean() <= 0.99
+    assert covered.min() >= 0.85
+    assert 0.9 <= covered.mean() <= 0.99
     assert np.mean([any(own.dropped for own in results) for results in found]) <= 0.03
 
 

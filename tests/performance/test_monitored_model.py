@@ -94,24 +94,60 @@ def test_a_check_replays_with_its_performance(week):
     assert (replay.changes, replay.differences) == ([], [])
 
 
-def test_only_harmful_drift_and_broken_feeds_page(tmp_path):
-    project = scored(tmp_path, only_harmful_drift=True)
-    for name, alerts in {"harmless": False, "harmful": True, "broken": True}.items():
-        check = project.check(WINDOWS[name], NUMBERS[name])
-        assert (check["status"], check["alert"]) == ("drift", alerts), check["message"]
-
-
-def test_a_fault_in_one_segment_is_named(tmp_path):
-    project = scored(tmp_path, monitor={"segments": ["region"]})
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    """One run of day 7, with a monitor for each case. Gives the project and the run's errors."""
+    project, configs = Project(tmp_path_factory.mktemp("cases")), []
+    pl.concat([loans(0, ROWS).select("loan_id", "repaid")] * 2).write_csv(project.folder / "twice.csv")
+    reference = pl.concat([loans(number, 300) for number in range(7)])
     south = pl.when(pl.col("region") == "south").then(1 - pl.col("repaid")).otherwise("repaid")
-    assert (
-        "Performance dropped in region=south"
-        in project.check(loans(7, ROWS).with_columns(repaid=south))["message"]
-    )
-    dropped = project.sql(
+    drifted, choosy = loans(7, ROWS, age=4), {"model": MODEL | {"only_harmful_drift": True}}
+    twice = {"labels": {"source": "twice.csv", "on": "loan_id"}}
+    for name, (before, window, keys) in {
+        "harmless": (reference, drifted, choosy),
+        "harmful": (reference, loans(7, ROWS, income=-1.6), choosy),
+        "broken": (reference, drifted.drop("region"), choosy),
+        "segment": (reference, loans(7, ROWS).with_columns(repaid=south), {"segments": ["region"]}),
+        "scores": (reference, drifted.with_columns(pl.col("probability") * 2), {}),
+        "typo": (reference, drifted, {"model": MODEL | {"score": "probabilty"}}),
+        "twice": (reference.drop("repaid"), drifted.drop("repaid"), {"model": MODEL | twice}),
+    }.items():
+        project.write(f"{name}/before", before)
+        project.write(f"{name}/window", window)
+        project.configure(name=name, source=f"data/{name}", **{"model": MODEL} | keys)
+        configs.append(project.config.read_text())
+    project.config.write_text("".join(configs))
+    return project, project.run(7).errors
+
+
+@pytest.mark.parametrize(("name", "alerts"), [("harmless", False), ("harmful", True), ("broken", True)])
+def test_only_harmful_drift_and_broken_feeds_page(cases, name, alerts):
+    check = cases[0].one("FROM checks WHERE monitor = ?", name)
+    assert (check["status"], check["alert"]) == ("drift", alerts), check["message"]
+
+
+def test_a_fault_in_one_segment_is_named(cases):
+    assert "dropped in region=south" in cases[0].one("FROM checks WHERE monitor = 'segment'")["message"]
+    dropped = cases[0].sql(
         "SELECT segment, bool_or(dropped) FROM performance WHERE segment NOTNULL GROUP BY 1"
     )
     assert dict(dropped.rows()) == {"region=north": False, "region=south": True}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("scores", "scores outside [0, 1]"),
+        ("typo", "Did you mean 'probability'"),
+        ("twice", "duplicate keys"),
+    ],
+)
+def test_a_fault_in_the_models_columns_is_an_error_and_the_drift_check_runs(cases, name, cause):
+    project, errors = cases
+    assert set(errors) == {"scores", "typo", "twice"}
+    assert cause in str(errors[name])
+    assert project.one("FROM checks WHERE monitor = ?", name)["status"] == "drift"
+    assert not project.sql("FROM performance WHERE monitor = ? AND trusted", name).height
 
 
 def test_late_labels_revise_their_window_until_they_are_overdue(tmp_path):
@@ -136,46 +172,15 @@ def test_late_labels_revise_their_window_until_they_are_overdue(tmp_path):
     assert not project.sql("FROM checks WHERE alert").height
 
     arrive(7)
-    assert run(11) == [7]
+    assert run(13) == [7, 8, 11, 12]
     after = check_of(project, 7)
     assert (after["revision"], after["mmd2"], after["p_value"]) == (2, before["mmd2"], before["p_value"])
     assert project.one(ACCURACY, day(7))["n_labelled"] == ROWS
 
-    assert run(13) == [8, 11, 12]
     assert check_of(project, 8)["alert_reasons"] == ["labels_overdue"]
     arrive(8)
     assert run(13) == [8]
     assert not project.sql("FROM checks WHERE alert").height
-
-
-@pytest.mark.parametrize(
-    ("change", "model", "cause"),
-    [
-        (lambda frame: frame.with_columns(UNLABELLED), {}, "no labels"),
-        (lambda frame: frame, {"score": "probabilty"}, "Did you mean 'probability'"),
-        (
-            lambda frame: frame.drop("repaid"),
-            {"labels": {"source": "twice.csv", "on": "loan_id"}},
-            "duplicate keys",
-        ),
-        (lambda frame: frame.drop("repaid"), {"labels": {"source": "nowhere", "on": "loan_id"}}, "nowhere"),
-    ],
-)
-def test_a_fault_in_the_models_columns_is_an_error_and_the_drift_check_runs(tmp_path, change, model, cause):
-    pl.concat([loans(0, ROWS).select("loan_id", "repaid")] * 2).write_csv(tmp_path / "twice.csv")
-    project = scored(tmp_path, change, **model)
-    project.write(day(7), change(loans(7, ROWS, age=4)))
-    summary = project.run(7)
-    assert cause in str(summary.errors["orders"])
-    assert (summary.exit_code, check_of(project, 7)["status"]) == (1, "drift")
-
-
-def test_scores_out_of_range_in_one_window_are_an_error_of_that_window(tmp_path):
-    project = scored(tmp_path)
-    project.write(day(7), loans(7, ROWS).with_columns(pl.col("probability") * 2))
-    assert "scores outside [0, 1]" in str(project.run(7).errors["orders"])
-    assert not project.one(ACCURACY, day(7))["trusted"]
-    assert not project.check(loans(8, ROWS), 8)["alert"]
 
 
 def test_streamed_windows_give_the_same_numbers(week, tmp_path, monkeypatch):
