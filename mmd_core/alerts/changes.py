@@ -24,6 +24,7 @@ class Region:
 class MedianMoved:
     before: float
     now: float
+    sampled: bool
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mmd_core.alerts.messages import column_faults, column_warnings, describe_drift, drift_causes, new_columns
-from mmd_core.alerts.profiles import Explainer, shortened
+from mmd_core.alerts.drift_causes import drift_causes
+from mmd_core.alerts.profiles import Explainer
 from mmd_core.alerts.results import (
     DRIFT,
     INSUFFICIENT_DATA,
@@ -18,8 +18,16 @@ from mmd_core.alerts.results import (
     Verdict,
 )
 from mmd_core.alerts.seasons import Seasons
-from mmd_core.alerts.signal_causes import first_sentences, signal_causes
+from mmd_core.alerts.signal_causes import signal_causes
 from mmd_core.alerts.thresholds import Thresholds, Volume
+from mmd_core.alerts.wording.messages import (
+    NO_USUAL_LEVEL,
+    describe_causes,
+    emptied_sentence,
+    quiet_sentence,
+    volume_sentence,
+)
+from mmd_core.alerts.wording.notices import column_faults, column_warnings, new_columns
 from mmd_core.batches.batch import Reading
 from mmd_core.batches.scans import Scan
 from mmd_core.batches.tallies import Segment
@@ -89,26 +97,18 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
     counted = signal_causes(signals, features, [*faults, *drifts], bool(found.excuse))
     broken, mixed = ([own for own in counted if own.broken is kind] for kind in (True, False))
     causes = [*faults, *broken, *drifts, *mixed]
-    beside = [own for own in broken if own.feature and own.feature in {drift.feature for drift in drifts}]
-    apart = [own for own in (broken if drifts else counted) if own not in beside]
-    sentences = [*(own.sentence for own in faults), first_sentences(apart)]
-    if any(own.alert for own in segments):
-        sentences += [
-            describe_drift(segments, status, {name for name, _ in now.faults}),
-            first_sentences(beside),
-        ]
-    message = " ".join(filter(None, sentences)) or whole.reason or describe_drift(segments, status, set())
+    message = describe_causes(causes) or quiet_sentence(segments, status)
     if excused := bool(found.excuse) and not all(own.broken for own in causes):
-        causes = [own for own in causes if own.broken]
-        message = " ".join(own.sentence for own in causes) or f"No alert, as {found.excuse}: {message}"
-    if found.muted and causes:
-        causes, message = [replace(own, muted=True) for own in causes], f"Muted: {message}"
+        causes, message = [own for own in causes if own.broken], f"No alert, as {found.excuse}: {message}"
+    if found.muted:
+        causes = [replace(own, muted=True) for own in causes]
     return Verdict(
         status=status,
         causes=tuple(causes),
         message=message,
         warnings=_warnings(found, fit, whole),
         notes=(*(fit.advice if fit else ()), *new_columns(now), *_standing_note(monitor, found, whole)),
+        remarks=(NO_USUAL_LEVEL,) * any(own.alert and own.lacks_usual_level for own in segments),
         excused=excused,
         p_value=p_value,
         usual_rows=volume.usual if volume else None,
@@ -173,10 +173,10 @@ def _segment_result(
             # How far sound windows stray says nothing of a column that is known to be broken.
             threshold = replace(threshold, value=least, basis="min_effect, as a signal shows a broken feed")
         alert = drifted and own.trend.mmd2 > threshold.value
-        change = explainers[name].change(own, whole=segment is None) if drifted else None
+        changes = explainers[name].changes(own, whole=segment is None) if drifted else None
         features.append(
             FeatureDrift(
-                name, fit, own.trend, own.scores.p_value, p_adjusted, drifted, threshold, alert, change
+                name, fit, own.trend, own.scores.p_value, p_adjusted, drifted, threshold, alert, changes
             )
         )
     trend, p_adjusted = test.analysis.trend, adjusted.segments[label]
@@ -202,7 +202,7 @@ def _volume_faults(
 ) -> list[Cause]:
     rows, whole = found.scan.rows, segments[0]
     if volume and rows > volume.most and rows >= monitor.min_rows:
-        return [Cause("rows_surged", f"Rows surged to {rows:,}; a usual window has {volume.usual:,.0f}.")]
+        return [Cause("rows_surged", volume_sentence("surged", rows, volume.usual))]
     if not found.closed:
         return []
     if not whole.tested:
@@ -213,11 +213,9 @@ def _volume_faults(
         usual = f" A usual window has {volume.usual:,.0f} rows." if volume and rows < monitor.min_rows else ""
         return [] if usually_as_few or warming_up else [Cause(whole.status, f"{whole.reason}{usual}")]
     if volume and rows < volume.least:
-        return [
-            Cause("rows_collapsed", f"Rows collapsed to {rows:,}; a usual window has {volume.usual:,.0f}.")
-        ]
+        return [Cause("rows_collapsed", volume_sentence("collapsed", rows, volume.usual))]
     gone = thresholds.expected([own.segment for own in segments if own.segment and not own.rows[1]])
-    sentence = f"No rows in {listing(shortened(own.label) for own in gone)}, which always had some."
+    sentence = emptied_sentence(gone)
     return [Cause("rows_collapsed", "" if index else sentence, segment=own) for index, own in enumerate(gone)]
 
 

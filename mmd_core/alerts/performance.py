@@ -48,14 +48,12 @@ def judge_model(verdict: Verdict, found: ModelFindings, settings: ModelSettings)
     if found.labels_due and segments and segments[None].lacks_labels:
         sentence = overdue_sentence(segments[None])
         causes.append(Cause(LABELS_OVERDUE, sentence, broken=True, muted=None in found.muted))
-    told = [f"Muted: {own.sentence}" if own.muted else own.sentence for own in causes if own.sentence]
-    message = [verdict.message] if verdict.causes or not causes else []
     if drift := [own for own in verdict.causes if own.reason not in _VOLUME_REASONS]:
         verdict, effect = _weighed(verdict, drift, settings)
         # A drop of the estimate is the effect, and is not told twice.
-        is_told = any(own.endswith(effect.partition(": ")[2] or effect) for own in told)
-        message = [verdict.message, *[effect] * (not is_told)]
-    return replace(verdict, causes=(*verdict.causes, *causes), message=" ".join([*message, *told]))
+        if not any(own.sentence.endswith(effect.partition(": ")[2] or effect) for own in causes):
+            verdict = replace(verdict, remarks=(*verdict.remarks, effect))
+    return replace(verdict, causes=(*verdict.causes, *causes))
 
 
 def _weighed(verdict: Verdict, drift: list[Cause], settings: ModelSettings) -> tuple[Verdict, str]:

@@ -42,7 +42,8 @@ class Profile:
     gained: Region | None
     lost: Region | None
     histogram: list[Region]
-    fault: ColumnFault | None = None
+    null_rates: tuple[float, float]
+    fault: ColumnFault | None
 
 
 def column_fault(feature: Feature, current: Tally) -> ColumnFault | None:
@@ -83,6 +84,7 @@ class Explainer:
             regions.peak(1),
             regions.peak(-1),
             regions.histogram(),
+            analysis.null_rates,
             column_fault(self._feature, current),
         )
 
@@ -129,7 +131,10 @@ class Explainer:
             if was_constant and not is_constant:
                 return (Unstuck(before[0], now[0], now[-1]),)
             if abs(now[3] - before[3]) > (before[4] - before[2]) / 10:
-                return (MedianMoved(before[3], now[3]), *peaks[:1])
+                return (
+                    MedianMoved(before[3], now[3], any(side.quantiles_sampled for side in self._tallies)),
+                    *peaks[:1],
+                )
         return tuple(peaks[:1])
 
 

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from mmd_core.alerts.changes import Change
+from mmd_core.alerts.evidence import Evidence
 from mmd_core.alerts.profiles import Profile
 from mmd_core.alerts.thresholds import Threshold
+from mmd_core.alerts.wording.changes import describe_changes
 from mmd_core.batches.tallies import Segment
 from mmd_core.performance.assessing import SegmentPerformance
 from mmd_core.reference.fitting import Fit
@@ -34,7 +37,10 @@ class Tested:
 
 @dataclass(frozen=True)
 class Cause:
-    """One reason to alert. A `broken` feed is never excused, as a change of volume or mix can be."""
+    """One reason to alert. A `broken` feed is never excused, as a change of volume or mix can be.
+
+    Causes of one feature and place with the same `symptom`, such as "nulls", tell the same thing.
+    """
 
     reason: str
     sentence: str
@@ -42,6 +48,7 @@ class Cause:
     segment: Segment | None = None
     broken: bool = False
     muted: bool = False
+    symptom: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,12 @@ class FeatureDrift:
     drifted: bool
     threshold: Threshold
     alert: bool
-    change: str | None
+    changes: tuple[Change, ...] | None
+
+    @property
+    def change(self) -> str | None:
+        (feature,) = (own for own in self.fit.reading.features if own.name == self.feature)
+        return None if self.changes is None else describe_changes(feature, self.changes)
 
     @property
     def excess(self) -> float:
@@ -86,6 +98,10 @@ class SegmentResult:
     def alert(self) -> bool:
         return self.joint_alert or any(feature.alert for feature in self.features)
 
+    @property
+    def lacks_usual_level(self) -> bool:
+        return bool(self.threshold and self.threshold.usual is None)
+
     def silenced(self) -> Self:
         return replace(
             self, joint_alert=False, features=tuple(replace(own, alert=False) for own in self.features)
@@ -110,6 +126,9 @@ class Verdict:
     excused: bool = False
     performance: dict[Segment | None, SegmentPerformance] = field(default_factory=dict)
     signals: tuple[Signal, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    # Sentences that end the message, whatever else it says.
+    remarks: tuple[str, ...] = ()
 
     @property
     def alert_reasons(self) -> list[str]:

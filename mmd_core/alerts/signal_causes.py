@@ -10,8 +10,6 @@ from mmd_core.config.expectations import Expectation
 from mmd_core.signals.blaming import leading_signals
 from mmd_core.signals.kinds import EXPECTATION_FAILED, KINDS, ROWS_MISSING, Signal
 
-_TOLD = 3
-
 
 def signal_causes(
     signals: Sequence[Signal], features: Sequence[Feature], others: Sequence[Cause], excused: bool
@@ -31,6 +29,7 @@ def signal_causes(
             own.segment,
             # On a holiday, hours without rows are a change of volume.
             own.broken and not (excused and reason == ROWS_MISSING),
+            symptom=_symptom(own, by_name.get(own.feature or "")),
         )
         for own in leading
     ]
@@ -54,16 +53,11 @@ def with_expectations(
         for own in signals
         if own.unusual
     ]
-    live = [own for own in causes if not own.muted]
-    sentences = [first_sentences(live), verdict.message if verdict.alert or not live else ""]
-    return replace(
-        verdict,
-        causes=(*causes, *verdict.causes),
-        signals=(*signals, *verdict.signals),
-        message=" ".join(filter(None, sentences)),
+    return replace(verdict, causes=(*causes, *verdict.causes), signals=(*signals, *verdict.signals))
+
+
+def _symptom(signal: Signal, feature: Feature | None) -> str:
+    is_new = (
+        signal.signal == "spike" and feature and feature.kind == "category" and not signal.reference_share
     )
-
-
-def first_sentences(causes: Sequence[Cause]) -> str:
-    more = [f"And {len(causes) - _TOLD} more."] if len(causes) > _TOLD else []
-    return " ".join([*(own.sentence for own in causes[:_TOLD]), *more])
+    return "new_categories" if is_new else signal.signal

@@ -57,6 +57,7 @@ class Tally:
     notes: frozenset[tuple[str, str]]
     outputs: OutputTally = field(default_factory=OutputTally)
     quantiles: dict[str, list[float]] = field(default_factory=dict)
+    quantiles_sampled: bool = False
 
     @property
     def faults(self) -> list[tuple[str, str]]:
@@ -79,7 +80,8 @@ class Tally:
                 quantiles[name] = finite[
                     np.round(np.multiply(QUANTILE_LEVELS, len(finite) - 1)).astype(int)
                 ].tolist()
-        return replace(self, quantiles=quantiles)
+        sampled = any(len(values) < self.rows for values in columns.values())
+        return replace(self, quantiles=quantiles, quantiles_sampled=sampled)
 
 
 def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:

@@ -7,14 +7,16 @@ from datetime import datetime
 from itertools import islice
 
 from mmd_core.alerts.judging import judge
-from mmd_core.alerts.messages import lacking_features
 from mmd_core.alerts.performance import MODEL_REASONS, judge_model
 from mmd_core.alerts.results import FAILED, Cause, Verdict
 from mmd_core.alerts.signal_causes import with_expectations
+from mmd_core.alerts.wording.messages import with_message
+from mmd_core.alerts.wording.notices import lacking_features
 from mmd_core.batches.plan import Plan
 from mmd_core.batches.scanning import scan_ahead
 from mmd_core.batches.selections import stretch_of
 from mmd_core.checks.decisions import Decision, bearing_on
+from mmd_core.checks.evidence import with_evidence
 from mmd_core.checks.history import METHOD_CHANGED, History, Inputs, Recorded, corrects, occasion_for
 from mmd_core.checks.measuring import Sides, counted_stretches, measure, open_sides, recent_stretches
 from mmd_core.checks.modelling import find_model, labels_due, model_sides
@@ -101,9 +103,8 @@ def check_windows(
         verdicts = []
         for sides, steps in begun.strands:
             tests = map(succeeded, islice(outcomes, len(steps)))
-            verdicts.append(
-                judge(monitor, measure(sides, tests, plan, past, begun.inputs.window_closed, runner))
-            )
+            measured = measure(sides, tests, plan, past, begun.inputs.window_closed, runner)
+            verdicts.append(with_evidence(judge(monitor, measured), sides))
         verdict, (first, _) = joined(verdicts, monitor.alpha), begun.strands[0]
         if begun.modelled and monitor.model:
             found = find_model(begun.modelled, begun.inputs.decisions, bool(begun.inputs.labels_due), runner)
@@ -114,7 +115,7 @@ def check_windows(
         lacking = lacking_features(monitor.name, [own for own in first.columns.lacking if own not in checked])
         label = begun.window.label
         notes = [note for note in verdict.notes if told.setdefault(_topic(note), label) == label]
-        return replace(verdict, warnings=(*notes, *lacking, *verdict.warnings))
+        return replace(with_message(verdict), warnings=(*notes, *lacking, *verdict.warnings))
 
     def one_at_a_time(steps: Iterable[Step[Value]]) -> Iterator[Value | MonitorError]:
         for step in steps:

@@ -80,16 +80,6 @@ def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:
     p_value = None if first.p_value is None else min(p_values)
     # The rows are the same in every strand, so only the first one's causes may be about them.
     causes = [first.causes, *([cause for cause in own.causes if cause.feature] for own in verdicts[1:])]
-    told = sorted(
-        ((own, found) for own, found in zip(verdicts, causes, strict=True) if found),
-        key=lambda entry: not entry[0].alert,
-    )
-    sentences = [
-        own.message
-        if own is first or len(found) == len(own.causes)
-        else " ".join(cause.sentence for cause in found)
-        for own, found in told
-    ]
 
     def segment(result: SegmentResult) -> SegmentResult:
         others = [own for verdict in verdicts for own in verdict.segments if own.segment == result.segment]
@@ -112,7 +102,8 @@ def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:
         first,
         status=first.status if p_value is None else DRIFT if p_value <= alpha else NO_DRIFT_DETECTED,
         causes=tuple(cause for found in causes for cause in found),
-        message=" ".join(sentences) or first.message,
+        evidence=tuple(found for own in verdicts for found in own.evidence),
+        remarks=tuple(dict.fromkeys(remark for own in verdicts for remark in own.remarks)),
         excused=any(own.excused for own in verdicts),
         p_value=p_value,
         segments=tuple(map(segment, first.segments)),

@@ -7,13 +7,15 @@ import numpy as np
 
 from mmd_core.explaining.axes import roundest
 from mmd_core.explaining.explanation import Symptom
-from mmd_core.explaining.pool import Pool
+from mmd_core.explaining.pool import Pool, is_present
 from mmd_core.stats.arrays import Array, spread_out
 from mmd_core.stats.scales import vector_lengths
 
 _QUANTILES = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
 _SPIKES, _CATEGORIES = 2, 16
-_PARTNER_BINS, _PARTNER_ROWS = 40, 6000
+_PARTNER_BINS = 40
+# Rows times pairs of columns that may go into choosing partners. One with many groups needs many rows.
+_PARTNER_WORK = 2_000_000
 # A partner must tell at least this share of the variance in a feature's ranks.
 _LEAST_TOLD = 0.4
 # A group needs this many reference rows before a value can be said to lie outside it.
@@ -46,7 +48,7 @@ def own_lenses(pool: Pool, name: str) -> list[Lens]:
         return [_numbers(pool, name, lengths), _numbers(pool, name, _along_the_move(pool, values), "moved")]
     plain = _categories(pool, name) if values.dtype == np.uint64 else _numbers(pool, name, values)
     unseen = np.zeros(len(pool), np.uint8)
-    present = _present(values)
+    present = is_present(values)
     for known, judged in _folds(pool):
         unseen[judged] = present[judged] & ~np.isin(values[judged], values[known])
     if unseen[~pool.current].mean() > 0.5:
@@ -60,7 +62,7 @@ def partner_lenses(pool: Pool, names: list[str]) -> list[Lens]:
     scalars = [name for name in names if pool.columns[name].ndim == 1]
     groups = {name: _groups(pool, pool.columns[name]) for name in scalars}
     reference = np.flatnonzero(~pool.current)
-    few = reference[spread_out(len(reference), _PARTNER_ROWS)]
+    few = reference[spread_out(len(reference), _PARTNER_WORK // max(1, len(scalars)) ** 2)]
     lenses = []
     for name in scalars:
         values = pool.columns[name]
@@ -73,10 +75,6 @@ def partner_lenses(pool: Pool, names: list[str]) -> list[Lens]:
         if told[partner] >= _LEAST_TOLD:
             lenses.append(_misfits(pool, name, partner, groups[partner]))
     return lenses
-
-
-def _present(values: Array) -> Array:
-    return np.asarray(values != 0 if values.dtype == np.uint64 else ~np.isnan(values))
 
 
 def _folds(pool: Pool) -> list[tuple[Array, Array]]:
@@ -160,7 +158,7 @@ def _told(ranks: Array, groups: Array) -> float:
 def _misfits(pool: Pool, name: str, partner: str, groups: Array) -> Lens:
     """Levels: under all of the group's reference values, under 95% of them, among them, and so on above."""
     values = pool.columns[name]
-    present = _present(values) & _present(pool.columns[partner])
+    present = is_present(values) & is_present(pool.columns[partner])
     keys = groups * len(pool) + np.unique(values, return_inverse=True)[1]
     levels = np.full(len(pool), 2, np.uint8)
     for known, judged in _folds(pool):

@@ -82,6 +82,12 @@ class Pool:
         return codes, index, kept[[code in self.names for code in codes[kept].tolist()]]
 
 
+def is_present(values: Array) -> Array:
+    if values.dtype == np.uint64:
+        return np.asarray(values != 0)
+    return np.asarray(~np.isnan(values) if values.ndim == 1 else ~np.isnan(values).any(axis=1))
+
+
 def cross_count(first: Array, n_first: int, second: Array, n_second: int) -> Array:
     """Rows for each pair of codes."""
     cells = first.astype(np.intp) * n_second + second

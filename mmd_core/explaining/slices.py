@@ -8,7 +8,7 @@ import numpy as np
 from mmd_core.explaining.axes import Axis, rows_in
 from mmd_core.explaining.changes import UNUSUAL, Changes
 from mmd_core.explaining.explanation import Count, Slice
-from mmd_core.explaining.pool import Pool
+from mmd_core.explaining.pool import Pool, is_present
 from mmd_core.explaining.search import Lead, Search
 from mmd_core.explaining.yardsticks import CHANCE, Precedents, exact_p_value, is_new
 from mmd_core.stats.arrays import Array
@@ -24,6 +24,7 @@ _MARGIN = 3.0
 _STARK_GAIN, _STARK_FACTOR = 0.25, 5.0
 # Rows whose change is under this share of a slice's are not part of the same fault.
 _FAINT = 1 / 3
+_LEAST_OUTSIDE = 15
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,11 @@ class SliceFinder:
         for own in found:
             # Slices that cover most rows between them must not vouch for each other.
             rest = ~taken if taken[current].mean() < 0.5 else ~own.inside
+            if own.slice.symptom.kind not in ("null", "present"):
+                # A null cannot show that its value would have been sound.
+                rest = rest & is_present(self._pool.columns[own.slice.symptom.feature])
+            if (rest & current).sum() < _LEAST_OUTSIDE:
+                continue
             features = own.slice.features[:1]
             outside = self._changes.shifts(rest, features)[0]
             inside = max(self._changes.shifts(own.inside, features)[0].size, _gain(own.slice))

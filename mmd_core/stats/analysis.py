@@ -36,6 +36,11 @@ class FeatureAnalysis:
     reference_counts: Array
     current_counts: Array
 
+    @property
+    def null_rates(self) -> tuple[float, float]:
+        before, now = (float(own[-1] / own.sum()) for own in (self.reference_counts, self.current_counts))
+        return before, now
+
 
 @dataclass(frozen=True)
 class Analysis:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from mmd_core.alerts.messages import column_faults, column_warnings, new_columns
 from mmd_core.alerts.profiles import Explainer
 from mmd_core.alerts.results import DRIFT, NO_DRIFT_DETECTED
+from mmd_core.alerts.wording.notices import column_faults, column_warnings, new_columns
 from mmd_core.batches.batch import Reading, to_batch
 from mmd_core.batches.survey import Survey, resolve_names, survey
 from mmd_core.batches.tables import as_frame

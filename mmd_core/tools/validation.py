@@ -5,8 +5,8 @@ from datetime import datetime
 
 import numpy as np
 
-from mmd_core.alerts.messages import column_faults, lacking_features
 from mmd_core.alerts.performance import MODEL_ERROR
+from mmd_core.alerts.wording.notices import column_faults, lacking_features
 from mmd_core.batches.batch import NEW_COLUMN
 from mmd_core.batches.plan import LEAST_WINDOWS, Plan
 from mmd_core.batches.scanning import scan_together, scan_windows

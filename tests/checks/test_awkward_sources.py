@@ -43,7 +43,7 @@ def test_constant_columns(project):
 
 def test_a_new_category_is_named(project):
     check = project.fill().check(rows_on(7, colour=nulled("colour", 0.2).fill_null("blue")))
-    assert check["message"] == "colour: new category 'blue' (20% of rows)."
+    assert check["message"].startswith("colour: new category 'blue' (20% of rows). The change in colour lies")
     assert project.one("FROM feature_profiles WHERE feature = 'colour'")["new_categories"] == ["blue"]
 
 

@@ -72,7 +72,7 @@ def _document(found: "ExplainedCheck") -> dict[str, Any]:
         "message": found.message,
         "source_changed": found.source_changed,
         "warnings": found.warnings,
-        "rows_current": narrator.rows,
+        "rows_current": answer.rows_current,
         "rows_examined": narrator.examined,
         "slices": slices,
         "mix": mix,

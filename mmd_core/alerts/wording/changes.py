@@ -50,8 +50,8 @@ def _describe(change: Change, origin: int) -> str:
             return f"{change.label} ({percents(change.share_reference, change.share_current)} of rows)"
         case Region():
             return f"{change.label} {percents(change.share_reference, change.share_current)}"
-        case MedianMoved(before, now):
-            return f"median {numbers(before, now, origin)}"
+        case MedianMoved(before, now, sampled):
+            return f"median {numbers(before, now, origin)}{' in a sample' * sampled}"
         case Stuck(now, None):
             return f"stuck at {number(now, (), origin)}"
         case Stuck(now, before) if before is not None:

@@ -15,15 +15,15 @@ _NEARLY_ALL = 0.9
 
 @dataclass(frozen=True)
 class Narrator:
-    """Times are told on the `calendar`'s clock. `examined` of the window's `rows` were looked at."""
+    """Times are told on the `calendar`'s clock. `examined` current rows were looked at, perhaps `sampled`."""
 
     calendar: Calendar
     features: Sequence[Feature]
     examined: int
-    rows: int
+    sampled: bool
 
     def slice(self, found: Slice) -> str:
-        size = f"{found.current.rows:,} of {self.examined:,}{' sampled' * (self.examined < self.rows)} rows"
+        size = f"{found.current.rows:,} of {self.examined:,}{' sampled' * self.sampled} rows"
         place = (
             f"The change in {joined([*map(named, found.features)])} lies where {self.where(found.conditions)}"
         )
@@ -36,7 +36,8 @@ class Narrator:
         )
 
     def mix(self, found: Mix) -> str:
-        column, shares = named(found.column), percents(found.share_reference, found.share_current)
+        column, shares = _subject(found.group), percents(found.share_reference, found.share_current)
+        shares += " in a sample" * self.sampled
         more = "more" if found.share_current > found.share_reference else "fewer"
         within = "; within its groups next to nothing moved" * (found.explained >= _NEARLY_ALL)
         return (
@@ -54,7 +55,7 @@ class Narrator:
         return ["No slice of the rows stands out, and no feature changed by more than windows usually do."]
 
     def where(self, conditions: Sequence[Condition]) -> str:
-        return " and ".join(f"{named(own.column)} {self._is(own)}" for own in conditions)
+        return " and ".join(f"{_subject(own)} {self._is(own)}" for own in conditions)
 
     def symptom(self, symptom: Symptom) -> str:
         (feature,) = (own for own in self.features if own.name == symptom.feature)
@@ -105,3 +106,7 @@ class Narrator:
         moment = self.local(micros)
         clock = moment.time().isoformat("auto" if moment.second or moment.microsecond else "minutes")
         return clock if self.calendar.size in ("hour", "day") else f"{moment.date()} {clock}"
+
+
+def _subject(condition: Condition) -> str:
+    return "the time" if condition.kind == "time" else named(condition.column)

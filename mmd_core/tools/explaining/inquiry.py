@@ -24,6 +24,7 @@ class Answer:
     narrator: Narrator
     filters: tuple[str, ...]
     timed: bool
+    rows_current: int
     rows: list[dict[str, Any]]
 
 
@@ -46,7 +47,12 @@ def inquire(sides: Sides, alerted: Collection[str], n_rows: int) -> Answer:
         unit_column=reading.unit_column,
         seed=monitor.seed,
     )
-    narrator = Narrator(sides.strand.plan.calendar, reading.features, found.explanation.rows[1], rows)
+    narrator = Narrator(
+        sides.strand.plan.calendar,
+        reading.features,
+        found.explanation.rows[1],
+        found.explanation.rows != (sides.reference.scan.rows, rows),
+    )
 
     def during(conditions: Sequence[Condition]) -> str | None:
         start, end = sides.window.span
@@ -59,4 +65,4 @@ def inquire(sides: Sides, alerted: Collection[str], n_rows: int) -> Answer:
 
     filters = tuple(sql_filter(own.conditions, during(own.conditions)) for own in found.explanation.slices)
     examples = [now.row(index) for index in np.argsort(-found.scores, kind="stable")[:n_rows].tolist()]
-    return Answer(found.explanation, narrator, filters, during(()) is not None, examples)
+    return Answer(found.explanation, narrator, filters, during(()) is not None, rows, examples)

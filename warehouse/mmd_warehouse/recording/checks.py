@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from mmd_core.alerts.profiles import Profile
 from mmd_core.alerts.results import SegmentResult
 from mmd_core.alerts.thresholds import Threshold
 from mmd_core.checks.decisions import decisions_json
@@ -22,13 +21,13 @@ from mmd_core.stats.dependence import scheme_of
 from mmd_core.stats.kernels import Kernel
 from mmd_core.stats.scales import CategoryScale, LevelKernel, NumberScale
 from mmd_core.stats.uncertainty import Estimate
+from mmd_warehouse.recording.evidence import by_side, evidence_rows
 from mmd_warehouse.recording.performance import performance_rows
 
 Row = dict[str, Any]
 
 _NULL_QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
 _HISTOGRAM_BARS = 24
-_SIDES = ("reference", "current")
 
 
 class Records:
@@ -76,19 +75,14 @@ class Records:
             **inputs,
         }
         for whole in verdict.segments[:1]:
-            row |= _by_side("rows", whole.rows) | _threshold(whole.threshold)
+            row |= by_side("rows", whole.rows) | _threshold(whole.threshold)
             if whole.tested:
                 row |= _estimate(whole.tested.analysis.trend) | {"method": whole.tested.analysis.method}
         self._rows["check_history"].append(row)
         for segment in verdict.segments:
             self._add_segment(check_id, segment, verdict.fit)
-        self._rows["feature_profiles"] += [
-            {"check_id": check_id, **_profile(own)} for own in verdict.profiles
-        ]
-        self._rows["causes"] += [
-            {"check_id": check_id, **vars(own), "segment": own.segment and own.segment.label}
-            for own in verdict.causes
-        ]
+        for table, rows in evidence_rows(verdict).items():
+            self._rows[table] += [{"check_id": check_id, **own} for own in rows]
         self._rows["signal_history"] += [_signal(check_id, own) for own in verdict.signals]
         for table, own in performance_rows(check_id, verdict):
             self._rows[table].append(own)
@@ -97,11 +91,9 @@ class Records:
     def _add_segment(self, check_id: str, result: SegmentResult, fit: Fit | None) -> None:
         key: Row = {"check_id": check_id, "segment": result.segment and result.segment.label}
         row = key | {"status": result.status, "reason": result.reason, "alert": result.alert}
-        row |= (
-            _by_side("rows", result.rows) | _threshold(result.threshold) | {"p_adjusted": result.p_adjusted}
-        )
+        row |= by_side("rows", result.rows) | _threshold(result.threshold) | {"p_adjusted": result.p_adjusted}
         if result.tested is None or fit is None:
-            row |= _by_side("set_aside", (0, 0)) | _by_side("used", (0, 0)) | _by_side("unused", result.rows)
+            row |= by_side("set_aside", (0, 0)) | by_side("used", (0, 0)) | by_side("unused", result.rows)
             self._rows["permutation_tests"].append(row)
             return
         analysis, pooled = result.tested.analysis, result.tested.pooled
@@ -158,10 +150,10 @@ class Records:
         scheme, assumption = scheme_of(layout, by_time=monitor.time_block is not None)
         selection = "fixed" if fit.fitted_nothing else monitor.selection
         return {
-            **_by_side("set_aside", set_aside),
-            **_by_side("used", used),
-            **_by_side("unused", (rows[0] - analysis.rows[0], rows[1] - analysis.rows[1])),
-            **_by_side(
+            **by_side("set_aside", set_aside),
+            **by_side("used", used),
+            **by_side("unused", (rows[0] - analysis.rows[0], rows[1] - analysis.rows[1])),
+            **by_side(
                 "bins",
                 (layout.reference.bins + layout.reference.swaps, layout.current.bins + layout.current.swaps),
             ),
@@ -216,10 +208,6 @@ def _signal(check_id: str, own: Signal) -> Row:
     return row
 
 
-def _by_side(name: str, values: tuple[Any, ...]) -> Row:
-    return {f"{name}_{side}": value for side, value in zip(_SIDES, values, strict=True)}
-
-
 def _estimate(estimate: Estimate) -> Row:
     return {name: getattr(estimate, name) for name in ("mmd2", "standard_error", "n_reference", "n_current")}
 
@@ -236,29 +224,3 @@ def _distribution(name: str, permuted: Array, alpha: float) -> Row:
         f"{name}_quantiles": np.quantile(permuted, _NULL_QUANTILES).tolist(),
         f"{name}_histogram": np.bincount(bars, minlength=_HISTOGRAM_BARS).tolist(),
     }
-
-
-def _profile(profile: Profile) -> Row:
-    tallies = (profile.reference, profile.current)
-    row = {
-        "feature": profile.feature.name,
-        "kind": profile.feature.kind,
-        **_by_side(
-            "null_rate", tuple(own.missing / rows for own, rows in zip(tallies, profile.rows, strict=True))
-        ),
-        **_by_side("nan_count", tuple(own.nans for own in tallies)),
-        **_by_side("infinite_count", tuple(own.infinite for own in tallies)),
-        **_by_side("quantiles", profile.quantiles),
-        "histogram_labels": [bar.label for bar in profile.histogram],
-        "histogram_reference": [bar.share_reference for bar in profile.histogram],
-        "histogram_current": [bar.share_current for bar in profile.histogram],
-    }
-    if profile.feature.kind == "category":
-        row["top_categories"] = [name for name, _ in profile.top_categories]
-        row["top_category_shares"] = [count / profile.rows[1] for _, count in profile.top_categories]
-        row["new_categories"] = profile.new_categories
-    for name, region in (("gained", profile.gained), ("lost", profile.lost)):
-        if region:
-            row |= {name: region.label, f"{name}_from": region.start, f"{name}_below": region.below}
-            row |= _by_side(f"{name}_share", (region.share_reference, region.share_current))
-    return row

@@ -1,0 +1,68 @@
+"""Sentences on the state of the columns."""
+
+import shlex
+from collections.abc import Sequence
+
+from mmd_core.alerts.results import Cause
+from mmd_core.alerts.wording.values import named, quoted
+from mmd_core.batches.batch import NEW_COLUMN
+from mmd_core.batches.columns import MISSING_COLUMN, Feature
+from mmd_core.batches.tallies import Tally
+from mmd_core.errors import listing
+
+_FEATURES_NAMED = 3
+
+
+def column_faults(features: Sequence[Feature], current: Tally) -> list[Cause]:
+    """One for each column that is gone or of another type. Past the first few, one sentence counts them."""
+    types, causes = {feature.name: feature.type_name for feature in features}, []
+    for index, (name, now) in enumerate(current.faults):
+        before = types.get(name, "a plain value")
+        reason, sentence = "column_retyped", f"Column {named(name)} changed type from {before} to {now}."
+        if now == MISSING_COLUMN:
+            reason, sentence = "column_vanished", f"Column {named(name)} has vanished (it was {before})."
+        if index >= _FEATURES_NAMED:
+            sentence = f"{len(current.faults) - index} more vanished or changed type." * (
+                index == _FEATURES_NAMED
+            )
+        causes.append(Cause(reason, sentence, name, broken=True))
+    return causes
+
+
+def new_columns(current: Tally) -> list[str]:
+    new = sorted(name for name, what in current.notes if what == NEW_COLUMN)
+    return [f"New columns, not tested: {listing(new)}."] if new else []
+
+
+def lacking_features(monitor: str, names: Sequence[str]) -> list[str]:
+    return [
+        f"{name} is not tested, as the reference lacks it. Give it a reference of its own with `mmd-monitor "
+        f"accept CONFIG --monitor {shlex.quote(monitor)} --feature {shlex.quote(name)} --since DAY --reason "
+        "new`, or move `reference` to data that has it."
+        for name in names
+    ]
+
+
+def column_warnings(reference: Tally, current: Tally) -> list[str]:
+    warnings = []
+    if faults := [f"{name} is {what}" for name, what in reference.faults]:
+        warnings.append(
+            f"In part of the reference, {listing(faults)}. That blunts the test: move `reference`."
+        )
+    for side, counted in (("reference", reference), ("current", current)):
+        odd = [
+            f"{name} ({count:,} {what})"
+            for name, column in counted.columns.items()
+            for what, count in (("NaN", column.nans), ("infinite", column.infinite))
+            if count
+        ]
+        if odd:
+            warnings.append(f"Some {side} values are not finite: {listing(odd)}.")
+        bad = [
+            f"{name} ({cells.total():,}: {listing((quoted(text) for text, _ in cells.most_common()), 3)})"
+            for name, column in counted.columns.items()
+            if (cells := column.unreadable)
+        ]
+        if bad:
+            warnings.append(f"Some {side} cells are not numbers, and count as nulls: {listing(bad)}.")
+    return warnings

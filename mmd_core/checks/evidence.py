@@ -1,0 +1,165 @@
+"""Looking further into a window that alerts. A quiet one is spared all of this."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from mmd_core.alerts.drift_causes import UNUSUAL_DRIFT, drift_causes
+from mmd_core.alerts.evidence import Evidence, SharedNulls, find_shared_nulls
+from mmd_core.alerts.pair_profiles import PairProfile, profile_pair
+from mmd_core.alerts.profiles import Explainer, Profile
+from mmd_core.alerts.results import SegmentResult, Verdict
+from mmd_core.alerts.wording.explanations import Narrator
+from mmd_core.batches.batch import Batch, Reading
+from mmd_core.batches.scans import Scan
+from mmd_core.batches.tallies import Segment, Tally, add_tallies, tally
+from mmd_core.batches.units import rows_of
+from mmd_core.checks.measuring import Sides
+from mmd_core.explaining.investigation import investigate
+from mmd_core.limits import Limits
+from mmd_core.stats.arrays import take
+from mmd_core.stats.budget import changed_pairs
+
+# Enough for a slice of 0.1% of the rows, in a few tenths of a second.
+_ROWS_SEARCHED = 40_000
+_PAIRS_DRAWN = 3
+Pair = tuple[Segment | None, str, str]
+
+
+def with_evidence(verdict: Verdict, sides: Sides) -> Verdict:
+    if not (verdict.alert and verdict.fit and verdict.segments[0].tested):
+        return verdict
+    monitor, reading = sides.strand.plan.monitor, sides.selection.reading
+    segments, profiles = _recounted(verdict, sides)
+    retold = {(own.feature, own.segment): own for own in drift_causes(segments)}
+    causes = tuple(
+        retold[own.feature, own.segment] if own.reason == UNUSUAL_DRIFT else own for own in verdict.causes
+    )
+    verdict = replace(verdict, segments=segments, causes=causes)
+    pairs = _alerting_pairs(verdict, monitor.alpha)
+    alerted = {own.feature for own in causes if own.feature} | {name for pair in pairs for name in pair[1:]}
+    assert verdict.fit
+    explanation = investigate(
+        _thinned(sides.reference.scan),
+        _thinned(sides.current.scan),
+        reading.features,
+        verdict.fit.encoding,
+        alerted,
+        only_alerted=True,
+        time_column=monitor.time.column,
+        unit_column=reading.unit_column,
+        seed=monitor.seed,
+    ).explanation
+    rows = (sides.reference.scan.rows, sides.current.scan.rows)
+    narrator = Narrator(
+        sides.strand.plan.calendar, reading.features, explanation.rows[1], explanation.rows != rows
+    )
+    drawn = tuple(_pair_profile(sides, *pair) for pair in pairs)
+    evidence = Evidence(explanation, narrator, tuple(profiles), drawn, tuple(_shared_nulls(verdict, sides)))
+    return replace(verdict, evidence=(evidence,))
+
+
+def _recounted(
+    verdict: Verdict, sides: Sides
+) -> tuple[tuple[SegmentResult, ...], list[tuple[Segment, Profile]]]:
+    """The features that alert anywhere, described anew in each segment from that segment's own rows."""
+    named = {(own.segment, own.feature) for own in verdict.causes}
+    named |= {
+        (own.segment, drift.feature) for own in verdict.segments for drift in own.features if drift.alert
+    }
+    alerting = {feature for _, feature in named}
+    wanted: dict[Segment, list[str]] = defaultdict(list)
+    for result in verdict.segments:
+        for drift in result.features:
+            changed = drift.drifted or (result.segment, drift.feature) in named
+            if result.segment and drift.feature in alerting and changed:
+                wanted[result.segment].append(drift.feature)
+    current, features = _tallies(sides, wanted), {own.name: own for own in sides.selection.reading.features}
+    before, results, profiles = sides.reference.scan, [], []
+    for result in verdict.segments:
+        if (segment := result.segment) is None or segment not in wanted or result.tested is None:
+            results.append(result)
+            continue
+        rows = _rows(before.sample, segment, wanted[segment])
+        reference = replace(
+            _tally(rows).with_quantiles(rows.columns),
+            notes=before.tally.notes,
+            quantiles_sampled=not before.is_whole,
+        )
+        drifts = {own.feature: own for own in result.features}
+        for name in wanted[segment]:
+            scale, analysis = drifts[name].fit.encoding.scales[name], result.tested.analysis.features[name]
+            explainer = Explainer(features[name], scale, reference, current[segment], before.tally)
+            if drifts[name].drifted:
+                drifts[name] = replace(drifts[name], changes=explainer.changes(analysis, whole=True))
+            if (segment, name) in named:
+                profiles.append((segment, explainer.profile(analysis)))
+        results.append(replace(result, features=tuple(drifts.values())))
+    return tuple(results), profiles
+
+
+def _tallies(sides: Sides, wanted: Mapping[Segment, Collection[str]]) -> dict[Segment, Tally]:
+    """Of every row, also of a window that is too large for its sample."""
+    tallies: dict[Segment, Tally] = {}
+    for batch, _ in sides.current.chunks() if wanted else ():
+        for segment, names in wanted.items():
+            own = _tally(_rows(batch, segment, names))
+            tallies[segment] = add_tallies([tallies[segment], own]) if segment in tallies else own
+    sample = sides.current.scan.sample
+    return {
+        segment: own.with_quantiles(_rows(sample, segment, wanted[segment]).columns)
+        for segment, own in tallies.items()
+    }
+
+
+def _rows(batch: Batch, segment: Segment | None, names: Collection[str]) -> Batch:
+    return replace(batch, columns={name: batch.columns[name] for name in names}).subset(
+        rows_of(batch, segment)
+    )
+
+
+def _tally(batch: Batch) -> Tally:
+    return tally(batch, Reading(()), Limits())
+
+
+def _thinned(scan: Scan) -> Batch:
+    return scan.sample.subset(np.argsort(scan.keys, kind="stable")[:_ROWS_SEARCHED])
+
+
+def _alerting_pairs(verdict: Verdict, alpha: float) -> list[Pair]:
+    places = {(own.segment, own.feature) for own in verdict.causes if own.symptom == "mismatch"}
+    signals = sorted((own for own in verdict.signals if own.unusual), key=lambda own: -abs(own.score or 0))
+    pairs = [
+        (own.segment, str(own.feature), str(own.value))
+        for own in signals
+        if own.signal == "mismatch" and (own.segment, own.feature) in places
+    ]
+    for result in verdict.segments:
+        if result.tested and result.joint_alert:
+            pairs += [(result.segment, *pair) for pair in changed_pairs(result.tested.analysis, alpha)]
+    either_way = {(pair[0], frozenset(pair[1:])): pair for pair in reversed(pairs)}
+    return [pair for pair in dict.fromkeys(pairs) if pair in either_way.values()][:_PAIRS_DRAWN]
+
+
+def _pair_profile(sides: Sides, segment: Segment | None, *names: str) -> PairProfile:
+    features = {own.name: own for own in sides.selection.reading.features}
+    before, now = (_rows(scan.sample, segment, names) for scan in (sides.reference.scan, sides.current.scan))
+    return profile_pair(segment, features[names[0]], features[names[1]], before, now)
+
+
+def _shared_nulls(verdict: Verdict, sides: Sides) -> list[SharedNulls]:
+    found, sample = [], sides.current.scan.sample
+    for result in verdict.segments:
+        names = {
+            own.feature for own in verdict.causes if (own.symptom, own.segment) == ("nulls", result.segment)
+        }
+        if result.tested and len(names) > 1:
+            shares = {
+                name: own.null_rates for name, own in result.tested.analysis.features.items() if name in names
+            }
+            found += find_shared_nulls(
+                result.segment, shares, take(sample.columns, rows_of(sample, result.segment))
+            )
+    return found
