@@ -1,7 +1,7 @@
 """One false-alarm budget over all rows, every segment, every feature and every pair."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mmd_core.errors import ConfigError, listing
@@ -92,15 +92,15 @@ def changed_pairs(analysis: Analysis, alpha: float = 0.05) -> list[Pair]:
     return [pair for (_, pair), p_value in adjust([{None: analysis}]).pairs.items() if p_value <= alpha]
 
 
-def describe_pairs(analysis: Analysis, pairs: Sequence[Pair]) -> str:
+def describe_pairs(analysis: Analysis, pairs: Sequence[Pair], shown: Callable[[str], str] = str) -> str:
     """`pairs` come strongest first. A feature that several of them share is the likely cause, and leads."""
     lead = max(pairs[0], key=lambda name: sum(name in pair for pair in pairs))
-    partners = [pair[pair[0] == lead] for pair in pairs if lead in pair]
+    partners = [shown(pair[pair[0] == lead]) for pair in pairs if lead in pair]
     strongest = analysis.pairs[pairs[0]]
     figures = f"{strongest.reference_correlation:z.2f} → {strongest.current_correlation:z.2f}"
     about = "correlation" if len(partners) == 1 else f"correlation with {partners[0]}"
-    what = f"{lead} with {listing(partners, _PARTNERS_NAMED)} ({about} {figures})"
-    others = [" with ".join(pair) for pair in pairs if lead not in pair]
+    what = f"{shown(lead)} with {listing(partners, _PARTNERS_NAMED)} ({about} {figures})"
+    others = [" with ".join(map(shown, pair)) for pair in pairs if lead not in pair]
     also = f", and {listing(others, _PARTNERS_NAMED)}" if others else ""
     return f"a change in how features move together: {what}{also}"
 

@@ -2,6 +2,7 @@ from dataclasses import asdict
 from itertools import combinations
 
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import TypeAdapter
 
@@ -15,6 +16,7 @@ from mmd_core.stats.pairing import Contrast, Pairing
 from mmd_core.stats.procedure import Procedure
 from mmd_core.stats.summaries import sketch
 from mmd_core.stats.two_sample import run_test
+from projects import rows_on
 
 
 def tied(seed, rows=400, width=4, correlation=0.8):
@@ -93,6 +95,19 @@ def test_a_pair_that_broke_is_named_although_a_margin_moved_too():
     x, y = tied(6)
     y[:, 1] = y[::-1, 1] + 0.4
     assert changed_pairs(mmd_test(x, y, permutations=199).analysis) == [("x0", "x1")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["exact", "sketch"])
+def test_a_monitor_names_a_pair_that_appears_beside_a_feature_that_moved(project, method):
+    unrelated = pl.col("price").reverse()
+    project.fill(range(2), 300, tax=unrelated)
+    project.configure(
+        method=method, alert={"min_effect": 1}, reference={"from": "2024-01-01", "through": "2024-01-02"}
+    )
+    check = project.check(rows_on(2, 300, tax=pl.col("price"), items=pl.col("items") + 1), 2)
+    assert check["status"] == "drift"
+    assert "items" in check["message"] and "price with tax" in check["message"]
 
 
 def test_a_pairs_p_value_agrees_with_enumeration_under_ties():

@@ -9,7 +9,7 @@ from mmd_core.alerts.wording.values import joined, named, percent
 from mmd_core.batches.tallies import Segment
 from mmd_core.errors import listing
 from mmd_core.explaining.explanation import Slice
-from mmd_core.stats.budget import joint_change
+from mmd_core.stats.budget import changed_pairs, describe_pairs, joint_change
 
 NO_USUAL_LEVEL = "No usual level could be learned, so min_effect is the threshold."
 _FINDINGS_TOLD, _FEATURES_NAMED, _NULLS_NAMED = 4, 3, 8
@@ -52,7 +52,7 @@ def feature_sentence(drift: FeatureDrift, segment: Segment | None, shared_by: Se
 def joint_sentence(result: SegmentResult) -> str:
     """The features that changed, of which none is unusual alone."""
     changes = [f"{named(own.feature)}: {own.change}" for own in result.features if own.drifted]
-    what = "; ".join(changes[:_FEATURES_NAMED]) or _jointly(result)
+    what = _with_pairs("; ".join(changes[:_FEATURES_NAMED]), result)
     return f"Unusual drift over all features{_in(result.segment)}: {what}."
 
 
@@ -62,7 +62,7 @@ def quiet_sentence(segments: Sequence[SegmentResult], status: str) -> str:
     changed = next((own for own in segments if own.tested and own.status == DRIFT), segments[0])
     what = listing((named(own.feature) for own in changed.features if own.drifted), _FEATURES_NAMED)
     level = "below min_effect" if segments[0].lacks_usual_level else "within the usual level"
-    return f"Drift{_in(changed.segment)} {level}: {what or _jointly(changed)}."
+    return f"Drift{_in(changed.segment)} {level}: {_with_pairs(what, changed)}."
 
 
 def volume_sentence(verb: str, rows: int, usual: float) -> str:
@@ -86,9 +86,13 @@ def _is_told(found: Slice, causes: Sequence[Cause]) -> bool:
     return any(where == [(own.column, own.value if own.code else None)] for own in named_places)
 
 
-def _jointly(result: SegmentResult) -> str:
+def _with_pairs(features: str, result: SegmentResult) -> str:
+    """What is told of the features that changed, and then the pairs that did."""
     assert result.tested, "only a tested segment drifts"
-    return joint_change(result.tested.analysis)
+    analysis = result.tested.analysis
+    if pairs := changed_pairs(analysis):
+        return "; ".join(filter(None, [features, describe_pairs(analysis, pairs, named)]))
+    return features or joint_change(analysis)
 
 
 def _span(shares: Iterable[float]) -> str:
