@@ -48,6 +48,11 @@ def answered(reported):
     return reported(histories.answered)
 
 
+@pytest.fixture(scope="session")
+def scored_loans(reported):
+    return reported(histories.scored_loans)
+
+
 # Playwright keeps an event loop running, which must be gone before other tests start Prefect.
 @pytest.fixture(scope="module")
 def browser():
@@ -76,12 +81,15 @@ def visit(tab):
     """Open a project's report. The test fails if the page has a mishap, or is wider than the screen."""
     page, mishaps = tab
 
-    def open_report(project, fragment="", width=1280, theme="light"):
-        page.goto("about:blank")
+    def open_report(project, fragment="", width=1280, theme="light", anew=True):
+        """Loading the charting library is most of the cost, so a test that can share a page does."""
+        if anew:
+            page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 900})
         page.emulate_media(color_scheme=theme)
         page.goto(project.report.as_uri() + fragment)
         page.wait_for_selector("#window[data-window], #notice:has-text('could not be drawn')")
+        page.evaluate("update(), drawing")
         assert mishaps == []
         return page
 

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from mmd_core.sources.time.windows import Calendar
 from mmd_flows.cli.app import app
-from projects import day, rows_on, toml_value
+from projects import day, noon, rows_on, toml_value
+from scored import MODEL, loans
 
 TODAY = (datetime.now(UTC).date() - day(0)).days
 LONG_MONITOR = "eu_west_checkout_orders_with_a_name_of_sixty_characters_long"
@@ -178,11 +179,26 @@ def _orders(number, fault):
 
 
 def faults(project):
-    """`orders` has another of FAULTS each day. `loans` has a model, whose last days bring low incomes."""
+    """Each day has another of FAULTS."""
     for number, fault in enumerate(("none",) * 7 + FAULTS):
         project.write(day(number), _orders(number, fault))
     configure(project, {"orders": {"segments": ["shop"]}})
     project.run(7, 6 + len(FAULTS))
+
+
+def scored_loans(project):
+    """Day 8's labels are shuffled and day 9 has half of its own. Day 10 has none, and low incomes."""
+    repaid = pl.col("repaid")
+    labels = {
+        8: repaid.shuffle(seed=0),
+        9: pl.when(pl.col("loan_id") % 2 == 0).then(repaid),
+        10: pl.when(False).then(repaid),
+    }
+    for number in range(11):
+        frame = loans(number, 500, income=-1.7 * (number == 10))
+        project.write(day(number), frame.with_columns(repaid=labels.get(number, repaid)))
+    configure(project, {"loans": {"model": MODEL | {"delay": "30d"}, "features": ["income", "age"]}})
+    project.run(7, 10, now=noon(11))
 
 
 def decide(project, *arguments):

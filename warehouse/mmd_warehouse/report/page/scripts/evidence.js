@@ -9,7 +9,7 @@ function rowCountCard(monitor, entry, detail) {
     element("h4", "Number of rows"),
     element("p", counted(entry.rows_current ?? 0, "row"), present(detail.usual_rows) && `; usually ${whole(detail.usual_rows)}`),
     historyChart(monitor, entry, (own) => ({ value: valueOf(own).rows_current, unusual: isOff(valueOf(own)) }), detail.usual_rows, "~s"),
-    historyKey(monitor));
+    historyKey(monitor, "the usual number"));
 }
 
 const columnFaultCard = ({ feature, vanished, type_reference: was, type_current: now }) => element("div.card.column-fault.alerting",
@@ -25,12 +25,14 @@ function evidencePart(monitor, entry, detail) {
   const cards = shown([
     rowCountCard(monitor, entry, detail),
     detail.column_faults.map(columnFaultCard),
+    signalCards(monitor, entry, detail),
     features.filter((feature) => hasValues(detail, feature)).map((feature) => featureCard(feature, alertingSince(monitor, entry, feature.feature))),
     detail.pairs.map(pairCard),
   ]);
   return cards.length && [
-    element("h3", "What changed"), features.length && sharesKey(), element("div.cards.evidence", cards),
+    element("h3", "What changed"), element("div.cards.evidence", cards),
     leftOut(detail.column_faults, "more changed column", "feature_profiles"),
+    leftOut(detail.signals, "more unusual signal", "signals"),
     unseen && element("p.omitted", `Left out: ${counted(unseen, "more alerting feature")}. Query feature_drift for all.`),
   ];
 }

@@ -32,8 +32,10 @@ function featureCard(feature, since) {
     element("p.quiet", since),
     element("p.message", feature.change),
     feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),
-    feature.histogram_labels?.length &&
+    feature.histogram_labels?.length && [
       shareBars(feature.histogram_labels.map(feature.kind === "category" ? named : briefRange), feature.histogram_reference, feature.histogram_current),
+      sharesKey(),
+    ],
     lines.map((line) => line && element("div.quiet", line)));
 }
 
@@ -44,7 +46,7 @@ function otherFeaturesPart(entry, detail) {
   if (!others.length) return null;
   const extent = others.length < features[0].n_features ? `the ${others.length} most changed of ${features[0].n_features}` : "most changed first";
   const content = [
-    sharesKey(), element("div.cards", others.map((feature) => featureCard(feature))),
+    element("div.cards", others.map((feature) => featureCard(feature))),
     others.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
   ];
   return entry.alert

@@ -21,4 +21,4 @@ function historyChart(monitor, entry, valueOf, usual, tickformat) {
   });
 }
 
-const historyKey = (monitor) => element("div.quiet", `One bar for each ${monitor.size}; ▼ is this one. The dashed line is the usual level.`);
+const historyKey = (monitor, line) => element("div.quiet", `One bar for each ${monitor.size}; ▼ is this one. The dashed line is ${line}.`);

@@ -21,5 +21,5 @@ function singleBars(bars) {
 }
 
 const sharesKey = () => element("p.quiet.key",
-  element("span", element("i.reference"), "Share of rows in the reference"),
-  element("span", element("i.current"), "Share of rows in this window"));
+  element("span", element("i.reference"), "Rows in the reference"),
+  element("span", element("i.current"), "In this window"));

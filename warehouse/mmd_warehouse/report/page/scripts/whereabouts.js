@@ -16,7 +16,7 @@ function sliceCard(slice) {
 const mixCard = (mix) => element("div.card.mix",
   element("h4", "A change in the mix of ", named(mix.mix_column)),
   element("p.message", mix.sentence),
-  shareBars([named(mix.description)], [mix.share_reference], [mix.share_current]));
+  shareBars([named(mix.description)], [mix.share_reference], [mix.share_current]), sharesKey());
 
 const whereaboutsPart = ({ slices, mix }) => (slices.length || mix.length) && [
   element("h3", "Where it lies"), element("div.cards", slices.map(sliceCard), mix.map(mixCard)),

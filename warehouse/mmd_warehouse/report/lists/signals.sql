@@ -1,0 +1,34 @@
+-- The unusual signals, each with its share in the 28 windows before the check's and the 7 after.
+WITH unusual AS (
+    SELECT *, count(*) OVER (PARTITION BY check_id) AS total,
+        row_number() OVER (PARTITION BY check_id ORDER BY segment IS NOT NULL, abs(score) DESC, feature, signal) AS place
+    FROM (
+        FROM signal_history WHERE unusual AND check_id IN (SELECT unnest($checks))
+        -- What is unusual over all rows is not shown again for each segment.
+        QUALIFY segment IS NULL OR NOT bool_or(segment IS NULL) OVER (PARTITION BY check_id, feature, signal)
+    ) QUALIFY place <= 9
+), numbered AS MATERIALIZED (
+    SELECT check_id, monitor, window_size, window_label,
+        row_number() OVER (PARTITION BY monitor, window_size ORDER BY window_start) AS number
+    FROM checks
+), around AS (
+    SELECT chosen.check_id AS own, step, neighbour.check_id
+    FROM (FROM check_history SEMI JOIN unusual USING (check_id)) chosen
+    JOIN numbered standing USING (monitor, window_label)
+    CROSS JOIN range(-28, 8) steps(step)
+    JOIN numbered neighbour
+        ON neighbour.monitor = standing.monitor AND neighbour.window_size = standing.window_size
+        AND neighbour.number = standing.number + step
+    WHERE step <> 0
+), histories AS (
+    SELECT unusual.check_id, place, list({step: step, value: other.share, unusual: other.unusual} ORDER BY step) AS history
+    FROM unusual JOIN around ON own = unusual.check_id
+    JOIN signal_history other
+        ON other.check_id = around.check_id AND other.signal = unusual.signal
+        AND other.feature IS NOT DISTINCT FROM unusual.feature AND other.segment IS NOT DISTINCT FROM unusual.segment
+        -- These name the value or the hours that stood out, which differ from window to window.
+        AND (other.value IS NOT DISTINCT FROM unusual.value OR other.signal IN ('spike', 'burst', 'gap', 'upset'))
+    GROUP BY ALL
+)
+SELECT unusual.* EXCLUDE (score, place), coalesce(history, []) AS history
+FROM unusual LEFT JOIN histories USING (check_id, place) ORDER BY place

@@ -1,0 +1,28 @@
+// A card for each unusual signal: its share of rows in this window, against the windows around it.
+
+/** The step, zero or less, to the first window of the unbroken run in which the signal has been unusual. */
+function firstUnusualStep(around) {
+  let step = 0;
+  while (around.get(step - 1)?.unusual) step -= 1;
+  return step;
+}
+
+function signalCard(monitor, entry, signal) {
+  const around = new Map([...signal.history, { step: 0, value: signal.share, unusual: true }].map((own) => [own.step, own]));
+  const step = firstUnusualStep(around);
+  const first = monitor.windows[Math.max(entry.index + step, 0)];
+  return element("div.card.signal.alerting",
+    element("h4", present(signal.feature) ? named(signal.feature) : "Whole rows"),
+    present(signal.segment) && element("p.where", where(signal.segment)),
+    element("p.quiet", step ? [`Unusual since ${step === -WINDOWS_BEFORE ? "at least " : ""}`, windowLink(monitor, first.label)] : `New this ${monitor.size}`),
+    element("p.message", signal.sentence),
+    historyChart(monitor, entry, (own) => around.get(own.index - entry.index), signal.recent_share ?? signal.reference_share, ".2~%"),
+    historyKey(monitor, signal.signal.startsWith("expect_") ? "what the rule allows" : "the usual share of rows"));
+}
+
+/** Those that had a part in the alert. */
+function signalCards(monitor, entry, detail) {
+  const isMuted = ({ feature }) => detail.causes.some((cause) => cause.muted && cause.feature === feature);
+  return entry.alert && detail.signals.filter((signal) => hasValues(detail, signal) && !isMuted(signal))
+    .map((signal) => signalCard(monitor, entry, signal));
+}
