@@ -18,7 +18,7 @@ from mmd_core.alerts.results import (
     Verdict,
 )
 from mmd_core.alerts.seasons import Seasons
-from mmd_core.alerts.signal_causes import signal_causes
+from mmd_core.alerts.signal_causes import signal_causes, with_sentences
 from mmd_core.alerts.thresholds import Thresholds, Volume
 from mmd_core.alerts.wording.messages import (
     NO_USUAL_LEVEL,
@@ -117,7 +117,7 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
         profiles=tuple(explainers[name].profile(own) for name, own in analyses[None].features.items())
         if whole.tested
         else (),
-        signals=tuple(signals),
+        signals=with_sentences(signals, features),
     )
 
 

@@ -35,6 +35,15 @@ def signal_causes(
     ]
 
 
+def with_sentences(signals: Sequence[Signal], features: Sequence[Feature]) -> tuple[Signal, ...]:
+    """Every unusual signal is stored with its words, also where another of its column is the cause."""
+    by_name: dict[str | None, Feature] = {own.name: own for own in features}
+    return tuple(
+        own._replace(sentence=signal_sentence(own, by_name.get(own.feature))) if own.unusual else own
+        for own in signals
+    )
+
+
 def with_expectations(
     verdict: Verdict,
     signals: Sequence[Signal],
@@ -42,16 +51,20 @@ def with_expectations(
     muted: Collection[str | None],
 ) -> Verdict:
     """Hard rules stand beside all else that a check finds. `muted` holds None if the whole monitor is."""
+    signals = [
+        own._replace(sentence=expectation_sentence(own, rules[str(own.feature)])) if own.unusual else own
+        for own in signals
+    ]
     causes = [
         Cause(
             EXPECTATION_FAILED,
-            expectation_sentence(own, rules[str(own.feature)]),
+            own.sentence,
             own.feature,
             broken=True,
             muted=None in muted or own.feature in muted,
         )
         for own in signals
-        if own.unusual
+        if own.sentence
     ]
     return replace(verdict, causes=(*causes, *verdict.causes), signals=(*signals, *verdict.signals))
 

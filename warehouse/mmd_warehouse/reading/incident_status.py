@@ -15,7 +15,7 @@ WITH found AS (
     FROM decision_history JOIN found USING (incident_id) GROUP BY incident_id
 )
 SELECT monitor, incident_id, started_at, ended_at, first_date, last_date, first_label, last_label, n_windows,
-    ongoing, outcome, alert_reasons, message, coalesce(answered.acknowledged, false) AS acknowledged,
+    track, ongoing, outcome, alert_reasons, message, coalesce(answered.acknowledged, false) AS acknowledged,
     acknowledged_by, count(*) OVER (PARTITION BY monitor) AS total
 FROM incidents LEFT JOIN answered USING (incident_id)
 QUALIFY row_number() OVER (PARTITION BY monitor ORDER BY ongoing DESC, started_at DESC) <= $most

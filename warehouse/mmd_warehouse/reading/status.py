@@ -103,8 +103,11 @@ class MonitorStatus:
         if self.retired:
             return State.retired
         latest = self.latest or {}
-        alerts = latest.get("alert") and latest["status"] != "failed"
-        acknowledged = self.incident and self.incident["acknowledged"]
+        ongoing = [incident for incident in self.incidents if incident["ongoing"]]
+        # Labels come late, so what they show is never about the latest window.
+        by_labels = any(incident["track"] == "labels" for incident in ongoing)
+        alerts = by_labels or (latest.get("alert") and latest["status"] != "failed")
+        acknowledged = ongoing and all(incident["acknowledged"] for incident in ongoing)
         holds = {
             State.run_failed: self.run_errors,
             State.alert: alerts and not acknowledged,

@@ -41,10 +41,16 @@ def notes_on(status: MonitorStatus) -> Iterator[str]:
 
 
 def _on_incidents(status: MonitorStatus) -> Iterator[str]:
-    if incident := status.incident:
-        since = f"Incident {incident['incident_id']} since {incident['first_label']}, still going"
-        yield f"{since}: {incident['message']}"
-        if status.latest and status.latest["alert"] and incident["n_windows"] > 1:
+    for incident in status.incidents:
+        if incident["ongoing"]:
+            since = f"Incident {incident['incident_id']} since {incident['first_label']}, still going"
+            yield f"{since}: {incident['message']}"
+    if status.incident:
+        if (
+            status.latest
+            and status.latest["alert"]
+            and status.latest["message"] != status.incident["message"]
+        ):
             yield f"On {status.latest['window_label']}: {status.latest['message']}"
     elif (last := next(iter(status.incidents), None)) and _latest_day(status) - last["last_date"] <= _RECENT:
         span, outcome = f"{last['first_label']} to {last['last_label']}", last["outcome"].replace("_", " ")
@@ -53,10 +59,11 @@ def _on_incidents(status: MonitorStatus) -> Iterator[str]:
 
 def _on_decisions(status: MonitorStatus) -> Iterator[str]:
     latest_day = _latest_day(status)
+    ongoing = {own["incident_id"]: own for own in status.incidents if own["ongoing"]}
     for decision in status.decisions:
         subject = decision["feature"] or "everything"
-        if status.incident and decision["incident_id"] == status.incident["incident_id"]:
-            news = "" if status.incident["acknowledged"] else " before its latest cause"
+        if incident := ongoing.get(decision["incident_id"]):
+            news = "" if incident["acknowledged"] else " before its latest cause"
             yield f"Acknowledged{news} {_grounds(decision)}"
         for span in decision["in_force"]:
             if span["until"] and latest_day <= span["until"]:

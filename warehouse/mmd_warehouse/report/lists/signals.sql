@@ -1,12 +1,15 @@
 -- The unusual signals, each with its share in the 28 windows before the check's and the 7 after.
-WITH unusual AS (
-    SELECT *, count(*) OVER (PARTITION BY check_id) AS total,
-        row_number() OVER (PARTITION BY check_id ORDER BY segment IS NOT NULL, abs(score) DESC, feature, signal) AS place
-    FROM (
-        FROM signal_history WHERE unusual AND check_id IN (SELECT unnest($checks))
-        -- What is unusual over all rows is not shown again for each segment.
-        QUALIFY segment IS NULL OR NOT bool_or(segment IS NULL) OVER (PARTITION BY check_id, feature, signal)
-    ) QUALIFY place <= 9
+-- Those that the alert names come first.
+WITH found AS (
+    SELECT *, EXISTS (FROM causes WHERE causes.check_id = own.check_id AND causes.sentence = own.sentence) AS is_cause
+    FROM signal_history own WHERE unusual AND check_id IN (SELECT unnest($checks))
+    -- What is unusual over all rows is not shown again for each segment.
+    QUALIFY is_cause OR segment IS NULL OR NOT bool_or(segment IS NULL) OVER (PARTITION BY check_id, feature, signal)
+), unusual AS (
+    SELECT *, count(*) OVER (PARTITION BY check_id) AS total, row_number() OVER (
+        PARTITION BY check_id ORDER BY is_cause DESC, segment IS NOT NULL, abs(score) DESC, feature, signal, value, segment
+    ) AS place
+    FROM found QUALIFY place <= 12
 ), numbered AS MATERIALIZED (
     SELECT check_id, monitor, window_size, window_label,
         row_number() OVER (PARTITION BY monitor, window_size ORDER BY window_start) AS number

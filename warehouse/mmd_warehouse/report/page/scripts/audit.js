@@ -60,7 +60,7 @@ function auditPart(monitor, entry, detail) {
         detail.flow_run_id && ["; Prefect flow run ", element("code", detail.flow_run_id)]]],
       ["Versions", versions],
     ]),
-    element("details", element("summary", "Settings ", element("code", detail.settings_id)),
+    folded(["Settings ", element("code", detail.settings_id)],
       facts(Object.entries(monitor.settings[detail.settings_id] ?? {}).map(([key, value]) => [key, element("code", value)]))),
   ];
 }

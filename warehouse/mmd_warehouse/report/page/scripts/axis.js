@@ -37,7 +37,7 @@ const runsOf = (windows) => groupWindows(windows, (group, entry) => group.to ===
 
 /** A trace that tints spans of time over a chart's whole height. */
 const strips = (axis, spans, color) => ({
-  type: "bar", yaxis: "y2", marker: { color, line: { width: 0 } }, opacity: 0.6,
+  type: "bar", yaxis: "y2", marker: { color, line: { width: 0 } }, opacity: 0.5,
   x: spans.map((span) => axis.edge((span.from + span.to) / 2)), y: spans.map(() => 1), width: spans.map((span) => span.to - span.from),
 });
 

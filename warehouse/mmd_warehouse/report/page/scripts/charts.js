@@ -27,7 +27,8 @@ function chart(traces, layout) {
   return place;
 }
 
-const drawCharts = (within) => Promise.all([...within.querySelectorAll(".chart")].map((place) => place.drawChart()));
+const drawCharts = (within) =>
+  Promise.all([...within.querySelectorAll(".chart:not(details:not([open]) *)")].map((place) => place.drawChart()));
 const dropCharts = (within) => within.querySelectorAll(".chart").forEach((place) => Plotly.purge(place));
 
 const upright = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });

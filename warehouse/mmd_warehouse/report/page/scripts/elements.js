@@ -25,6 +25,13 @@ function table(header, rows) {
 const facts = (pairs) =>
   element("dl", shown(pairs.map(([name, value]) => value && [element("dt", name), element("dd", value)])));
 
+/** Its charts are drawn when it is opened, as only then do they have a width. */
+function folded(summary, ...content) {
+  const made = element("details", element("summary", summary), content);
+  made.ontoggle = () => drawCharts(made);
+  return made;
+}
+
 const link = (href, ...children) => Object.assign(element("a", children), { href });
 
 /** A name from the data, kept from reordering the text around it. */

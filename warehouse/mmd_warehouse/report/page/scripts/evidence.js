@@ -25,14 +25,13 @@ function evidencePart(monitor, entry, detail) {
   const cards = shown([
     rowCountCard(monitor, entry, detail),
     detail.column_faults.map(columnFaultCard),
-    signalCards(monitor, entry, detail),
+    signalCards(monitor, entry, detail, true),
     features.filter((feature) => hasValues(detail, feature)).map((feature) => featureCard(feature, alertingSince(monitor, entry, feature.feature))),
     detail.pairs.map(pairCard),
   ]);
   return cards.length && [
     element("h3", "What changed"), element("div.cards.evidence", cards),
     leftOut(detail.column_faults, "more changed column", "feature_profiles"),
-    leftOut(detail.signals, "more unusual signal", "signals"),
     unseen && element("p.omitted", `Left out: ${counted(unseen, "more alerting feature")}. Query feature_drift for all.`),
   ];
 }

@@ -50,6 +50,6 @@ function otherFeaturesPart(entry, detail) {
     others.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
   ];
   return entry.alert
-    ? element("details", element("summary", "Features that did not alert over all rows"), content)
+    ? folded("The other features, over all rows", content)
     : [element("h3", "Features ", element("span.quiet", extent)), content];
 }

@@ -15,7 +15,7 @@ function historyChart(monitor, entry, valueOf, usual, tickformat) {
     marker: { color: points.map((point) => colour(point.unusual ? "alert" : "reference")) },
   }], {
     height: 170, margin: { l: 46, r: 12, t: 22, b: 38 },
-    xaxis: { ...xaxis, nticks: 4 }, yaxis: { tickformat, range: [0, 1.05 * top], nticks: 4 },
+    xaxis: { ...xaxis, nticks: 4, ticktext: xaxis.ticktext?.map((label) => label.slice("2024-".length)) }, yaxis: { tickformat, range: [0, 1.05 * top], nticks: 4 },
     shapes: present(usual) ? [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: usual, y1: usual, line: { color: colour("ink"), width: 1, dash: "dash" } }] : [],
     annotations: [{ x: iso(entry.from), y: 1, yref: "paper", yanchor: "bottom", text: "▼", showarrow: false }],
   });

@@ -4,7 +4,7 @@ const ROWS_IN_VIEW = 3;
 
 function windowLink(monitor, label) {
   const entry = monitor.windows.find((own) => own.label === label);
-  return entry ? link(address(monitor, entry), label) : label;
+  return element("span.label-of-window", entry ? link(address(monitor, entry), label) : label);
 }
 
 const incidentSpan = (monitor, incident) => (incident.ongoing
@@ -18,7 +18,7 @@ function foldedList(title, noun, rows) {
   const earlier = rows.slice(ROWS_IN_VIEW);
   return rows.length && [
     element("h3", `${title} `, element("span.quiet", "newest first")), rows.slice(0, ROWS_IN_VIEW),
-    earlier.length && element("details", element("summary", counted(earlier.length, `earlier ${noun}`)), earlier),
+    earlier.length && folded(counted(earlier.length, `earlier ${noun}`), earlier),
   ];
 }
 

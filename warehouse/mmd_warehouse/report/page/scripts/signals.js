@@ -20,9 +20,15 @@ function signalCard(monitor, entry, signal) {
     historyKey(monitor, signal.signal.startsWith("expect_") ? "what the rule allows" : "the usual share of rows"));
 }
 
-/** Those that had a part in the alert. */
-function signalCards(monitor, entry, detail) {
+/** Those that the alert names, and the others, which mostly see the same fault from another side. */
+function signalCards(monitor, entry, detail, areCauses) {
   const isMuted = ({ feature }) => detail.causes.some((cause) => cause.muted && cause.feature === feature);
-  return entry.alert && detail.signals.filter((signal) => hasValues(detail, signal) && !isMuted(signal))
+  return detail.signals.filter((signal) => entry.alert && signal.is_cause === areCauses && hasValues(detail, signal) && !isMuted(signal))
     .map((signal) => signalCard(monitor, entry, signal));
+}
+
+function otherSignalsPart(monitor, entry, detail) {
+  const cards = signalCards(monitor, entry, detail, false);
+  return cards.length && folded(counted(cards.length, "more unusual signal"),
+    element("div.cards", cards), leftOut(detail.signals, "more unusual signal", "signals"));
 }

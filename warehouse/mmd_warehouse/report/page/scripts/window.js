@@ -21,7 +21,7 @@ function detailParts(monitor, entry, detail, isStanding) {
     !detail.window_closed && element("p.note", "This window was still open when it was checked, so the result may change."),
     evidencePart(monitor, entry, detail), whereaboutsPart(detail), performancePart(detail),
     nextSteps(monitor, entry),
-    otherFeaturesPart(entry, detail), segmentsPart(detail),
+    otherSignalsPart(monitor, entry, detail), otherFeaturesPart(entry, detail), segmentsPart(detail),
     figures(entry, detail),
     detail.warnings.map((warning) => element("p.warning", warning)),
     unseen && element("p.omitted", `Left out: ${counted(unseen, "warning")}. Query checks for all.`),
