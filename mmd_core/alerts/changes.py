@@ -59,6 +59,18 @@ class Turned:
 
 
 @dataclass(frozen=True)
+class WordsMoved:
+    """The words of a text that more and that fewer rows hold, the clearest first. There may be none.
+
+    `beyond_segment` says that they are told of a segment, but were counted over all rows.
+    """
+
+    rose: tuple[Region, ...]
+    fell: tuple[Region, ...]
+    beyond_segment: bool
+
+
+@dataclass(frozen=True)
 class ColumnFault:
     """`now` is the type that was found, and None for a column that is gone."""
 
@@ -66,4 +78,4 @@ class ColumnFault:
     now: str | None
 
 
-Change = Region | MedianMoved | Stuck | Unstuck | NewCategories | Turned | ColumnFault
+Change = Region | MedianMoved | Stuck | Unstuck | NewCategories | Turned | WordsMoved | ColumnFault

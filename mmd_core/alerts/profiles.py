@@ -15,8 +15,9 @@ from mmd_core.alerts.changes import (
     Unstuck,
 )
 from mmd_core.alerts.regions import Categories, Ranges
-from mmd_core.alerts.wording.changes import describe_changes
+from mmd_core.alerts.wording.changes import NULLS, describe_changes
 from mmd_core.alerts.wording.values import shortened
+from mmd_core.alerts.words import Words
 from mmd_core.batches.columns import MISSING_COLUMN, Feature
 from mmd_core.batches.tallies import ColumnTally, Tally, commonest
 from mmd_core.stats.analysis import FeatureAnalysis
@@ -70,15 +71,16 @@ class Explainer:
 
     def profile(self, analysis: FeatureAnalysis) -> Profile:
         (reference, current), name = self._tallies, self._feature.name
-        regions = self._regions(_shares(analysis), True)
-        top, new = commonest(self._now.categories, _LISTED), self._new[:_LISTED]
+        is_text = self._feature.is_text
+        regions = Words(name, reference, current) if is_text else self._regions(_shares(analysis), True)
+        top, new = ([], []) if is_text else (commonest(self._now.categories, _LISTED), self._new[:_LISTED])
         likes = [*new, *dict(top), *self._before.categories]
         return Profile(
             self._feature,
             self._before,
             self._now,
             (reference.rows, current.rows),
-            (reference.quantiles.get(name), current.quantiles.get(name)),
+            (None, None) if is_text else (reference.quantiles.get(name), current.quantiles.get(name)),
             [(shortened(name, likes), count) for name, count in top],
             [shortened(name, likes) for name in new],
             regions.peak(1),
@@ -96,6 +98,8 @@ class Explainer:
         shares = _shares(analysis)
         if shares[1, -1] == 1 and (fault := column_fault(self._feature, self._tallies[1])):
             return (fault,)
+        if self._feature.is_text:
+            return self._text_changes(shares, whole)
         regions = self._regions(shares, whole)
         if shares[1, -1] < shares[0, -1] and self._feature.name in dict(self._tallies[0].faults):
             # The reference's nulls are from before the column was added, so losing them is no news.
@@ -109,6 +113,13 @@ class Explainer:
         ordinary = self._ordinary(peaks, largest, whole)
         # Nulls and wild values may be why it alerts, even where the ordinary values moved more.
         return (odd, *ordinary) if odd.change >= _NOTABLE and not _covers(peaks[0], odd) else ordinary
+
+    def _text_changes(self, shares: Array, whole: bool) -> tuple[Change, ...]:
+        nulls = Region("nulls", NULLS, None, None, *shares[:, -1].tolist())
+        moved = Words(self._feature.name, *self._tallies).change(beyond_segment=not whole)
+        if nulls.change < _NOTABLE:
+            return (moved,)
+        return (nulls, moved) if moved.rose or moved.fell else (nulls,)
 
     def _regions(self, shares: Array, whole: bool) -> Categories | Ranges:
         if isinstance(self._scale, CategoryScale):

@@ -55,7 +55,10 @@ class SchemaNote(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """A row's period is the start of its window. `groups` holds the segment and unit columns as hashes."""
+    """A row's period is the start of its window. `groups` holds the segment and unit columns as hashes.
+
+    It holds each text feature's texts too, as `columns` has only their vectors.
+    """
 
     columns: Columns
     groups: Columns
@@ -68,6 +71,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.hashes)
+
+    def texts(self, name: str) -> tuple[list[str], Array]:
+        """A text feature's distinct texts, and each row's place among them: -1 for a null."""
+        codes, places = np.unique(self.groups[name], return_inverse=True)
+        return [self.names[code] for code in codes.tolist() if code], places - np.count_nonzero(codes == 0)
 
     def subset(self, rows: Array | slice) -> Self:
         picked = {name: getattr(self, name)[rows] for name in ("times", "periods", "hashes")}
@@ -84,16 +92,18 @@ def to_batch(
     labels: LabelJoin | None = None,
 ) -> Batch:
     converted = {feature.name: convert(feature, frame, reading.csv) for feature in reading.features}
+    texts = [feature.name for feature in reading.features if feature.is_text]
     grouped = {
-        name: convert(Feature(name, "category", "any"), frame, reading.csv) for name in reading.groupings
+        name: convert(Feature(name, "category", "any"), frame, reading.csv)
+        for name in (*reading.groupings, *texts)
     }
     columns = {name: column.values for name, column in converted.items()}
     groups = {name: column.values for name, column in grouped.items()}
     # The period goes in, so that equal rows in two windows are split and binned independently.
     start = mix(periods) + (mix(times, 1) if reading.uses_times else np.uint64(0))
-    hashes = row_hashes(columns | {f"\x00{name}": values for name, values in groups.items()}, start)
+    hashes = content_hashes(columns, groups, start)
 
-    named = [*converted.values(), *(grouped[name] for name in reading.segments)]
+    named = [*converted.values(), *(grouped[name] for name in (*reading.segments, *texts))]
     names = {code: text for column in named for code, text in column.names.items()}
     found = {name: column.fault for name, column in (grouped | converted).items() if column.fault}
     found |= dict.fromkeys(set(all_columns) - {*reading.known_columns, *reading.columns}, NEW_COLUMN)
@@ -101,6 +111,12 @@ def to_batch(
     notes = frozenset(SchemaNote(period, *note) for period in touched for note in found.items())
     outputs = read_outputs(frame, reading.model, reading.csv, labels) if reading.model else None
     return Batch(columns, groups, times, periods, hashes, names, notes, outputs)
+
+
+def content_hashes(columns: Columns, groups: Columns, start: Array) -> Array:
+    """A text stands for its vector, which is far wider and depends on the fit."""
+    stored = {name: values for name, values in columns.items() if values.ndim == 1 or name not in groups}
+    return row_hashes(stored | {f"\x00{name}": values for name, values in groups.items()}, start)
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -7,6 +7,8 @@ import polars as pl
 
 from mmd_core.batches.features import Feature
 from mmd_core.batches.storage_types import float_values, text_values, type_family, vector_widths
+from mmd_core.batches.text.encoder import load_encoder
+from mmd_core.batches.text.words import word_vectors
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
 from mmd_core.sources.spelling.bad_cells import bad_cells, is_bad_cell, text_of
@@ -41,7 +43,9 @@ def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted
     family = type_family(values.dtype)
     if values.null_count() == len(values):
         return _all_missing(feature, len(values), None)
-    if feature.kind == "embedding" and family in ("vector", "text"):
+    if feature.is_text and family not in ("other", "vector"):
+        return _texts(feature, values)
+    if feature.kind == "embedding" and not feature.is_text and family in ("vector", "text"):
         return _vectors(feature, values, csv)
     if feature.kind == "embedding" or family in ("other", "vector"):
         return _all_missing(feature, len(values), str(values.dtype))
@@ -133,6 +137,18 @@ def _vectors(feature: Feature, values: pl.Series, csv: CsvOptions) -> Converted:
         matrix[unread.to_numpy(), 0] = bad_cells(cells.filter(unread))
     others = widths.filter(~fits & (widths > 0))
     return Converted(matrix, fault=f"vectors of {others.max()!s} numbers" if len(others) else None)
+
+
+def _texts(feature: Feature, values: pl.Series) -> Converted:
+    text = text_values(values)
+    distinct = text.drop_nulls().unique()
+    if feature.text_model:
+        vectors = load_encoder(feature.text_model).vectors(distinct.to_list())
+    else:
+        vectors = word_vectors(distinct, feature.words, feature.word_weights)
+    matrix = vectors[text.cast(pl.Enum(distinct)).to_physical().fill_null(0).to_numpy()]
+    matrix[text.is_null().to_numpy()] = np.nan
+    return Converted(matrix, fault=None if type_family(values.dtype) == "text" else str(values.dtype))
 
 
 def _all_missing(feature: Feature, rows: int, fault: str | None) -> Converted:

@@ -5,7 +5,15 @@ from typing import Literal
 
 import polars as pl
 
-from mmd_core.batches.storage_types import float_values, type_family, vector_widths
+from mmd_core.batches.storage_types import (
+    float_values,
+    holds_integers,
+    text_values,
+    type_family,
+    vector_widths,
+)
+from mmd_core.batches.text.encoder import load_encoder
+from mmd_core.batches.text.words import WIDTH, fit_words
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.limits import Limits
@@ -15,6 +23,8 @@ from mmd_core.stats.arrays import far_origin, spread_out
 from mmd_core.stats.ties import find_ties
 
 Kind = Literal["number", "category", "embedding"]
+_FREE_TEXT = "free text"
+_TEXTS_FITTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,38 @@ class Feature:
     # Integers too large for a float to tell apart are held as their distance from this one.
     origin: int = 0
     decimal_mark: str | None = None
+    # Free text is an embedding, either by `text_model` or by its words, of which `fit_words` gives these.
+    words: tuple[str, ...] = ()
+    word_weights: tuple[float, ...] = ()
+    text_model: str | None = None
+    model_digest: str | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.stored_as == _FREE_TEXT
+
+    @property
+    def tested_as(self) -> str:
+        return "text" if self.is_text else self.kind
+
+
+def fit_text(name: str, present: pl.Series, model: str | None) -> Feature:
+    type_name = str(present.dtype)
+    if type_family(present.dtype) in ("vector", "other"):
+        raise ConfigError(f"text: {name!r} is of type {type_name}, not text. Take it off the list.")
+    if model:
+        encoder = load_encoder(model)
+        return Feature(
+            name,
+            "embedding",
+            _FREE_TEXT,
+            encoder.width,
+            type_name,
+            text_model=model,
+            model_digest=encoder.digest,
+        )
+    words, weights = fit_words(text_values(present[spread_out(len(present), _TEXTS_FITTED)]))
+    return Feature(name, "embedding", _FREE_TEXT, WIDTH, type_name, words=words, word_weights=weights)
 
 
 def fit_feature(name: str, present: pl.Series, categorical: bool, csv: CsvOptions, limits: Limits) -> Feature:
@@ -61,6 +103,6 @@ def fit_feature(name: str, present: pl.Series, categorical: bool, csv: CsvOption
         except DataError as error:
             raise ConfigError(str(error)) from None
     few = present[spread_out(len(present), 100)]
-    origin = far_origin(few.to_list()) if few.dtype.is_integer() else 0
+    origin = far_origin([*map(int, few)]) if holds_integers(few.dtype) else 0
     decimals, ties = find_ties(float_values(present, origin))
     return Feature(name, "number", family, 1, type_name, decimals, ties, origin, mark)

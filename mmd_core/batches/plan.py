@@ -11,6 +11,7 @@ from mmd_core.batches.columns import Feature
 from mmd_core.batches.labels import LabelJoin, label_join
 from mmd_core.batches.selections import EVERYTHING, Selection, Stretch, Stretches, stretch_of
 from mmd_core.batches.sharing import Sharing, shared_listing
+from mmd_core.batches.text.encoder import model_stamp
 from mmd_core.caching.cache import Cache, cache_key
 from mmd_core.config.monitors import Monitor, Period
 from mmd_core.config.options import Source, TimeOptions
@@ -112,7 +113,8 @@ class Plan:
             (own.name, own.stamp or self.cache.run, own.rows, own.first, own.last, own.error)
             for own in (*parts, *(self.labels.parts if self.labels else ()))
         ]
-        return cache_key("parts", self.monitor.time, self.monitor.csv, self.monitor.categorical, stamps)
+        spelling = self.monitor.time, self.monitor.csv, self.monitor.categorical, self.monitor.text
+        return cache_key("parts", spelling, model_stamp(self.monitor.text_model), stamps)
 
 
 def open_plan(
@@ -129,7 +131,12 @@ def open_plan(
     """
     cache, versions = cache or Cache(), versions or {}
     listings: dict[str, Listing] = {}
-    as_text = (*monitor.categorical, *monitor.segments, *(monitor.model.keys if monitor.model else ()))
+    as_text = (
+        *monitor.categorical,
+        *monitor.segments,
+        *monitor.text,
+        *(monitor.model.keys if monitor.model else ()),
+    )
     names = [
         *(monitor.features or ()),
         *monitor.exclude,

@@ -10,6 +10,7 @@ import numpy as np
 from mmd_core.batches.batch import Batch, Reading, to_batch
 from mmd_core.batches.labels import LabelJoin
 from mmd_core.errors import DataError
+from mmd_core.sources.parts import chunk_rows
 from mmd_core.sources.reading import TIME, Part, Span, read_part
 from mmd_core.sources.time.windows import Window
 from mmd_core.stats.arrays import Array
@@ -85,6 +86,8 @@ class Selection:
                 frame, times, places = frame[order], times[order], places[order]
             # Converted apart, so that one odd value is a fault of its own window alone.
             firsts = np.flatnonzero(np.diff(places, prepend=-1)).tolist()
+            # A source sizes its chunks by what it stores, and a text is hundreds of numbers once it is read.
+            firsts = sorted({*firsts, *range(0, len(places), 4 * chunk_rows(self.reading.width))})
             for first, end in zip(firsts, [*firsts[1:], len(places)], strict=False):
                 periods = np.full(end - first, self.stretches[places[first]].period)
                 yield to_batch(

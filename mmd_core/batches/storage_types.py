@@ -26,6 +26,10 @@ def type_family(dtype: pl.DataType) -> str:
     return _FAMILIES.get(dtype.base_type(), "other")
 
 
+def holds_integers(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or (isinstance(dtype, pl.Decimal) and dtype.scale == 0)
+
+
 def text_values(values: pl.Series) -> pl.Series:
     """Any plain value as String. Bytes that are not UTF-8 become escapes."""
     if isinstance(values.dtype, pl.Extension):
@@ -49,12 +53,12 @@ def float_values(values: pl.Series, origin: int = 0) -> Array:
         values = values.to_physical() / 1e9
     elif values.dtype.is_temporal():
         values = values.dt.epoch("us") / 1e6
+    elif origin:
+        wide = pl.Int128 if holds_integers(values.dtype) else pl.Float64
+        values = values.cast(wide) - pl.Series([origin], dtype=pl.Int128).cast(wide)
     elif values.dtype.is_decimal():
         # By way of its digits a decimal rounds to the same float as its literal does.
         values = values.cast(pl.String)
-    elif origin:
-        wide = pl.Int128 if values.dtype.is_integer() else pl.Float64
-        values = values.cast(wide) - pl.Series([origin], dtype=pl.Int128).cast(wide)
     is_float = values.dtype.is_float()
     values = values.cast(pl.Float64)
     # Adding zero removes negative zero, which would show in quantiles or not by the order of the rows.

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from mmd_core.batches.features import Feature, fit_feature
-from mmd_core.batches.roles import FEW_IDS, is_id, is_named_like_id, name_words, other_role
+from mmd_core.batches.features import Feature, fit_feature, fit_text
+from mmd_core.batches.roles import FEW_IDS, FREE_TEXT, is_id, is_named_like_id, name_words, other_role
 from mmd_core.batches.storage_types import text_values, type_family, vector_widths
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError, listing, suggest
@@ -57,6 +57,9 @@ def survey(
     *,
     features: Collection[str] | None = None,
     categorical: Collection[str] = (),
+    text: Collection[str] = (),
+    text_model: str | None = None,
+    find_text: bool = False,
     reserved: dict[str, str] | None = None,
     periods: Sequence[pl.Series] | None = None,
     csv: CsvOptions = CsvOptions(),
@@ -64,7 +67,8 @@ def survey(
 ) -> Survey:
     """`frames` sample the reference, each with its own types; `periods` holds each of their rows' window.
 
-    `reserved` columns are left out for the reason given. Named `features` are never left out by a guess.
+    `reserved` columns are left out for the reason given. Named `features` are never left out by a guess,
+    and `text` columns are tested whether `features` names them or not. With `find_text`, so is all free text.
     """
     chosen, left_out, repeating = [], {}, {}
     for name in dict.fromkeys(name for frame in frames for name in frame.columns):
@@ -73,6 +77,9 @@ def survey(
             continue
         values, members = _usual_values(name, frames)
         present = values.drop_nulls()
+        if name in text:
+            chosen.append(fit_text(name, present, text_model))
+            continue
         if present.dtype == pl.String and name not in categorical and looks_like_vectors(present):
             values = present = read_vectors(present.head(_VECTORS_READ)).drop_nulls()
         identifies = is_id(name, present)
@@ -89,7 +96,9 @@ def survey(
             own_periods = pl.concat([periods[index] for index in members]) if periods else None
             is_bytes = _holds_bytes(name, frames, present)
             reason = "bytes that are not text" if is_bytes else other_role(name, values, own_periods)
-        if reason:
+        if reason == FREE_TEXT and find_text:
+            chosen.append(fit_text(name, present, text_model))
+        elif reason:
             left_out[name] = reason
         else:
             as_category = name in categorical or (identifies and features is None)
@@ -97,7 +106,7 @@ def survey(
     if not chosen:
         reasons = listing(f"{name} ({reason})" for name, reason in left_out.items())
         raise ConfigError(
-            f"No column is left to test. Left out: {reasons or 'none'}. Name some in `features`."
+            f"No column is left to test. Left out: {reasons or 'none'}. Name some in `features` or `text`."
         )
     limits.enforce("features", len(chosen), "features", "Name fewer in `features`")
     return Survey(tuple(sorted(chosen, key=lambda feature: feature.name)), left_out, repeating)

@@ -9,6 +9,7 @@ import numpy as np
 
 from mmd_core.batches.batch import NEW_COLUMN, Batch, Reading
 from mmd_core.batches.outputs import OutputTally
+from mmd_core.batches.text.words import count_words
 from mmd_core.limits import Limits
 from mmd_core.sources.spelling.bad_cells import count_bad_cells
 from mmd_core.stats.arrays import Array, Columns
@@ -24,7 +25,7 @@ _MOST_CATEGORIES = 10_000
 class ColumnTally:
     """`missing` includes the NaNs and the `unreadable` cells, which are counted by their text.
 
-    `complete` is false where only the commonest categories are kept.
+    `complete` is false where only the commonest categories are kept. A text's categories are its words.
     """
 
     missing: int = 0
@@ -95,7 +96,8 @@ def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
     return Tally(
         len(batch),
         int(batch.hashes.sum()),
-        {name: _tally_column(values, batch.names) for name, values in batch.columns.items()},
+        {name: _tally_column(values, batch.names) for name, values in batch.columns.items()}
+        | {own.name: _tally_text(batch, own.name) for own in reading.features if own.is_text},
         segments,
         frozenset((note.column, note.found) for note in batch.notes),
         batch.outputs.tally(batch.hashes) if batch.outputs else OutputTally(),
@@ -140,6 +142,12 @@ def enforce_segments(count: int, limits: Limits) -> None:
 def commonest(categories: Counter[str], most: int) -> list[tuple[str, int]]:
     """Ties go by name, so that the order of the rows cannot matter."""
     return sorted(categories.items(), key=lambda entry: (-entry[1], entry[0]))[:most]
+
+
+def _tally_text(batch: Batch, name: str) -> ColumnTally:
+    texts, places = batch.texts(name)
+    words = count_words(texts, np.bincount(places[places >= 0], minlength=len(texts)))
+    return _add_columns([ColumnTally(int((places < 0).sum()), categories=words)])
 
 
 def _tally_column(values: Array, names: dict[int, str]) -> ColumnTally:

@@ -159,6 +159,8 @@ class Monitor(Section):
     features: Names | None = Field(default=None, min_length=1)
     exclude: Names = ()
     categorical: Names = ()
+    text: Names = ()
+    text_model: str | None = None
     segments: Names = ()
     cluster_column: str | None = None
     pair_column: str | None = None
@@ -200,6 +202,13 @@ class Monitor(Section):
         if not are_names or not 1 <= len(set(names)) == len(names) <= 6:
             raise ValueError('name one column, or up to six, as in ["year", "month", "day", "hour"]')
         return names[0] if len(names) == 1 else names
+
+    @field_validator("text_model")
+    @classmethod
+    def _model_beside_config(cls, name: str | None, info: ValidationInfo) -> str | None:
+        """A name that is no folder is the hub's."""
+        folder = (info.context or {}).get("folder", Path()) / Path(name or "").expanduser()
+        return str(folder.absolute()) if name and (folder.is_dir() or name[0] in "./~") else name
 
     @field_validator("timezone")
     @classmethod
@@ -246,6 +255,15 @@ class Monitor(Section):
     def _keys_agree(self) -> Self:
         if sum(unit is not None for unit in (self.cluster_column, self.pair_column, self.time_block)) > 1:
             raise ValueError("set only one of `cluster_column`, `pair_column` and `time_block`")
+        if both := set(self.text) & {
+            *self.categorical,
+            *self.segments,
+            self.cluster_column,
+            self.pair_column,
+        }:
+            raise ValueError(
+                f"{min(both)!r} is in `text`, so it cannot be a category, a segment or an id too"
+            )
         if self.reference.same_weekday and self.window not in ("day", "hour"):
             raise ValueError('`same_weekday` needs window = "day" or "hour"')
         if self.usual and self.reference.source is None:

@@ -64,7 +64,7 @@ def _settings(monitor: Monitor, *, defaults: bool) -> dict[str, Any]:
         settings["reference"]["source"] = _TRAINING_SET
     if monitor.model and monitor.model.labels:
         settings["model"]["labels"]["source"] = LABEL_SOURCE
-    for name in settings.keys() & {"features", "exclude", "categorical", "segments"}:
+    for name in settings.keys() & {"features", "exclude", "categorical", "text", "segments"}:
         settings[name] = settings[name] and sorted(set(settings[name]))
     if not isinstance(monitor.time_block, int | str | None):
         settings["time_block"] = "{:.0f}m{:f}s".format(*divmod(monitor.time_block.total_seconds(), 60))

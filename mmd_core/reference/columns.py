@@ -37,7 +37,7 @@ def reference_columns(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     return plan.cache.fetch(key, partial(survey_reference, plan, stretches))
 
 
-def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
+def survey_reference(plan: Plan, stretches: Stretches, find_text: bool = False) -> ReferenceColumns:
     """Decide the features from a sample of the reference, and check every column that the config names."""
     monitor = plan.monitor
     parts = overlapping(plan.reference_parts, stretches)
@@ -63,6 +63,7 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     reserved = dict.fromkeys(named("exclude", monitor.exclude, anywhere), "excluded in the config")
     asked = named("features", monitor.features or (), anywhere)
     features = [name for name in asked if name in columns] or named("features", tuple(asked), columns)
+    text = named("text", monitor.text, anywhere)
     for setting in ("cluster_column", "pair_column"):
         reserved |= dict.fromkeys(named(setting, (getattr(monitor, setting),), columns), f"the {setting}")
     named("segments", monitor.segments, columns)
@@ -75,7 +76,7 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
     wanted = [
         name
         for name in columns
-        if name not in reserved and (not features or name in features or is_named_like_id(name))
+        if name not in reserved and (not features or name in (*features, *text) or is_named_like_id(name))
     ]
     plan.limits.enforce("features", len(features or wanted), "features", "Name fewer in `features`")
     frames = _sample(healthy, wanted, stretches)
@@ -87,12 +88,15 @@ def survey_reference(plan: Plan, stretches: Stretches) -> ReferenceColumns:
         [frame.drop(TIME, strict=False) for frame in frames],
         features=features or None,
         categorical=named("categorical", monitor.categorical, anywhere) + list(monitor.segments),
+        text=text,
+        text_model=monitor.text_model,
+        find_text=find_text,
         periods=periods,
         csv=monitor.csv,
         limits=plan.limits,
     )
     left_out = {name: reason for name, reason in reserved.items() if name in columns} | found.left_out
-    lacking = tuple(name for name in asked if name not in columns)
+    lacking = tuple(name for name in dict.fromkeys([*asked, *text]) if name not in columns)
     return ReferenceColumns(replace(found, left_out=left_out), tuple(sorted(columns)), lacking)
 
 

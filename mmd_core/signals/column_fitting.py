@@ -71,14 +71,18 @@ def fit_number(feature: Feature, column: Array, periods: Array) -> ColumnFit:
     cuts = np.unique([*_quantiles(finite, np.arange(1, bins) / bins), *common, *_after(common)])
     low, high = _quantiles(finite, np.array([_BURST_TAIL, 1 - _BURST_TAIL]))
     marks = [_after(bound) if signal == "above" else bound for signal, bound in bounds]
+    # A text's value is its length, and those of length 0 get a level to themselves.
+    blank = [1] * feature.is_text
     bottom, top = _fences(finite)
-    edges = np.unique(np.array([*cuts, *marks, low, _after(high), bottom, _after(top)], finite.dtype))
+    edges = np.unique(np.array([*cuts, *marks, *blank, low, _after(high), bottom, _after(top)], finite.dtype))
     null = len(edges) + 1
 
     def level(value: Array) -> int:
         return int(levels_of(np.array([value], finite.dtype), edges)[0])
 
     probes = {Probe(name, "nulls"): (null, null, 0)}
+    if feature.is_text:
+        probes[Probe(name, "empty")] = (0, level(np.array(0)), 0)
     fences = f"{number_text(bottom, origin)} to {number_text(top, origin)}"
     probes[Probe(name, "outside", fences)] = (level(_after(top)), level(bottom) - 1, 0)
     for (signal, bound), mark in zip(bounds, marks, strict=True):

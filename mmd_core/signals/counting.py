@@ -7,17 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from mmd_core.batches.batch import Batch
+from mmd_core.batches.batch import Batch, content_hashes
 from mmd_core.batches.tallies import Segment
 from mmd_core.signals.column_fitting import COMMON_CATEGORY
-from mmd_core.signals.columns import FLAGS, Distinct, as_scalars, is_null
+from mmd_core.signals.columns import FLAGS, Distinct, is_null
 from mmd_core.signals.fitting import SignalFit
 from mmd_core.signals.kinds import number_text
 from mmd_core.signals.repeats import HashSample
 from mmd_core.signals.slots import SLOTS
 from mmd_core.signals.spikes import CANDIDATES, Spikes, surplus
+from mmd_core.signals.texts import counted_values, repeated_texts
 from mmd_core.stats.arrays import Array
-from mmd_core.stats.hashing import mix, row_hashes
+from mmd_core.stats.hashing import mix
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
     shares = np.zeros((len(fit.columns), CANDIDATES))
     spiked = np.zeros((len(segments) + 1, *shares.shape), np.int64)
     for index, column in enumerate(fit.columns):
-        distinct = column.distinct(as_scalars(batch.columns[column.name]), period)
+        distinct = column.distinct(counted_values(batch, column.name), period)
         cells = distinct.cells[distinct.of_row]
         hits.append(places.count(cells, len(column.members)) @ column.members)
         levels = cells // FLAGS
@@ -111,8 +112,8 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
             spiked[:, index] = places.count(rank[distinct.of_row], CANDIDATES + 1)[:, :-1]
     halves = fit.halves_for(period)
     hits += [places.count(pair.hits(bins, halves), 2)[:, 1:] for pair in fit.pairs]
-    groups = {f"\x00{name}": values for name, values in batch.groups.items()}
-    contents = row_hashes(batch.columns | groups, np.zeros(len(batch), np.uint64))
+    hits += [places.count(repeated_texts(batch, name), 2)[:, 1:] for name in fit.texts]
+    contents = content_hashes(batch.columns, batch.groups, np.zeros(len(batch), np.uint64))
     return SignalCounts(
         segments,
         places.count(np.zeros(len(batch), np.intp), 1)[:, 0],

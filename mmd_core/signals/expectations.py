@@ -62,7 +62,13 @@ def _count(rows: Selection, rules: dict[str, Expectation]) -> tuple[Signal, ...]
     strays: dict[str, Counter[str]] = {name: Counter() for name in listed}
     faults: dict[str, str] = {}
     total = 0
-    for batch in _batches(rows, [Feature(name, "number", "text") for name in bounded], faults):
+    # A value that only rounding puts past a bound, as Float32 does with 0.3, is on it.
+    bounds = {
+        name: sorted({own for own in (rules[name].min, rules[name].max) if own is not None})
+        for name in bounded
+    }
+    numeric = [Feature(name, "number", "text", ties=tuple(bounds[name])) for name in bounded]
+    for batch in _batches(rows, numeric, faults):
         for name, numbers in batch.columns.items():
             for key, sign, bound in (
                 ((name, "min"), -1, rules[name].min),

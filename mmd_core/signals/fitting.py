@@ -9,9 +9,10 @@ from mmd_core.batches.batch import Batch
 from mmd_core.batches.columns import Feature
 from mmd_core.batches.tallies import Tally
 from mmd_core.signals.column_fitting import fit_category, fit_number
-from mmd_core.signals.columns import ColumnFit, as_scalars, levels_of, narrowed
+from mmd_core.signals.columns import ColumnFit, levels_of, narrowed
 from mmd_core.signals.kinds import Probe
 from mmd_core.signals.pairs import BOTH_HALVES, Pair, fit_pairs
+from mmd_core.signals.texts import counted_values
 from mmd_core.stats.hashing import text_hash
 
 
@@ -22,11 +23,13 @@ class SignalFit:
     columns: tuple[ColumnFit, ...]
     pairs: tuple[Pair, ...]
     periods: tuple[int, ...]
+    texts: tuple[str, ...] = ()
 
     @cached_property
     def probes(self) -> tuple[Probe, ...]:
         by_column = (probe for column in self.columns for probe in column.probes)
-        return (*by_column, *(pair.probe for pair in self.pairs))
+        repeats = (Probe(name, "repeated_text") for name in self.texts)
+        return (*by_column, *(pair.probe for pair in self.pairs), *repeats)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -45,7 +48,7 @@ def fit_signals(sample: Batch, tally: Tally, features: tuple[Feature, ...]) -> S
     period_of_row = sample.periods if len(periods) else window_of_row
     columns, bins = [], {}
     for feature in features:
-        name, values = feature.name, as_scalars(sample.columns[feature.name])
+        name, values = feature.name, counted_values(sample, feature.name)
         if values.dtype == np.uint64:
             counted = tally.columns[name]
             others = [text_hash(text) for text in counted.categories] if counted.complete else []
@@ -55,4 +58,7 @@ def fit_signals(sample: Batch, tally: Tally, features: tuple[Feature, ...]) -> S
         columns.append(column)
         bins[name] = column.bins[levels_of(narrowed(values, column.edges.dtype), column.edges)]
     sizes = {column.name: int(column.bins[-1]) + 1 for column in columns}
-    return SignalFit(tuple(columns), fit_pairs(bins, sizes, window_of_row % 2), tuple(periods.tolist()))
+    texts = tuple(feature.name for feature in features if feature.is_text)
+    return SignalFit(
+        tuple(columns), fit_pairs(bins, sizes, window_of_row % 2), tuple(periods.tolist()), texts
+    )

@@ -48,6 +48,9 @@ KINDS = {
     "gap": Kind(ROWS_MISSING, 0.25),
     "nulls": Kind(UNUSUAL_VALUES, least_odds=1.5, falls=True),
     "lone_nulls": Kind(UNUSUAL_VALUES),
+    "empty": Kind(UNUSUAL_VALUES, least_odds=2.0),
+    # More rows bring more chance repeats of short texts, such as "thanks".
+    "repeated_text": Kind(UNUSUAL_VALUES, 0.25, 3.0, follows_mix=True),
     "spike": Kind(UNUSUAL_VALUES),
     "outside": Kind(UNUSUAL_VALUES),
     "rounded": Kind(UNUSUAL_VALUES, 0.5),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,8 @@ def compare(
     features: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
+    text_model: str | Path | None = None,
     cluster_column: str | None = None,
     pair_column: str | None = None,
     time_block: int | str | None = None,
@@ -67,7 +70,8 @@ def compare(
     """Test whether two Polars, pandas or Arrow tables come from one distribution, and rank their features.
 
     The options are those of `mmd_test` and of a monitor. A given kernel sees the numbers unscaled, unless
-    `scaling` is "auto". `csv` says how numbers are spelt in text columns.
+    `scaling` is "auto". `csv` says how numbers are spelt in text columns. Columns in `text` are free text,
+    tested by their words or by the sentence encoder `text_model`.
     """
     scaling = scaling or ("auto" if kernel is None else "none")
     procedure = Procedure(kernel, scaling, selection, selection_fraction, permutations, seed, method, limits)
@@ -76,13 +80,15 @@ def compare(
     require_enough_permutations(permutations, alpha)
     if sum(unit is not None for unit in (clusters, cluster_column, pair_column, time_block)) > 1:
         raise ConfigError("Give only one of clusters, cluster_column, pair_column and time_block.")
+    if text_model and not text:
+        raise ConfigError("text_model needs the columns that it is for: name them in `text`.")
     frames = (as_frame(reference, "reference"), as_frame(current, "current side"))
     for side, frame in zip(("reference", "current side"), frames, strict=True):
         if frame.height < 2:
             raise InsufficientDataError(f"The {side} has {frame.height} rows; a test needs at least 2.")
 
     unit_column = clusters if isinstance(clusters, str) else cluster_column or pair_column
-    found = _survey(frames, features, exclude, categorical, unit_column, csv, limits)
+    found = _survey(frames, features, exclude, categorical, text, text_model, unit_column, csv, limits)
     reading = Reading(found.features, (), unit_column, False, (*frames[0].columns, *_names(exclude)), csv)
     timeless = [np.zeros(frame.height, np.int64) for frame in frames]
     batches = [
@@ -109,6 +115,8 @@ def _survey(
     features: Sequence[str] | None,
     exclude: Sequence[str],
     categorical: Sequence[str],
+    text: Sequence[str],
+    text_model: str | Path | None,
     unit_column: str | None,
     csv: CsvOptions,
     limits: Limits,
@@ -133,6 +141,8 @@ def _survey(
         [pl.DataFrame(typed)],
         features=None if features is None else resolve_names(_names(features), columns, "features"),
         categorical=resolve_names(_names(categorical), either, "categorical"),
+        text=resolve_names(_names(text), columns, "text"),
+        text_model=str(text_model) if text_model else None,
         reserved=reserved,
         csv=csv,
         limits=limits,

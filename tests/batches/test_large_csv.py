@@ -44,6 +44,14 @@ def test_blocks_have_the_types_and_rows_of_the_whole(export, monkeypatch):
     assert pl.concat(chunks([(part.last, part.last + 1)])[1])["code"].to_list() == ["C569733"]
 
 
+@pytest.mark.parametrize("late", ["1.5,2.5", "NA,#REF!", " 7 , nan ", "C5697,x\nC5698,y", "\n,\n+3,1e3"])
+def test_plain_numbers_give_way_to_whatever_comes_late(tmp_path, monkeypatch, late):
+    (path := tmp_path / "a.csv").write_text("n,x\n" + "".join(f"{n},{n}.25\n" for n in range(900)) + late)
+    whole = read_table(path, CsvOptions())
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", 3001)
+    assert_frame_equal(read_table(path, CsvOptions()), whole)
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [("1,2", "line 1403 has fewer"), ('1,2,3,"4,5,6\n1,2,3,"4",5,6', "line 1403 has a quote"),

@@ -73,6 +73,13 @@ def test_small_real_differences_stay(base, step):
         assert verdict(*sides).p_value == mmd_test(*sides, permutations=199).p_value == 0.005
 
 
+@pytest.mark.parametrize("dtype", [pl.UInt64, pl.Decimal(38, 0), pl.String])
+def test_large_integers_in_any_type(dtype):
+    before = pl.Series(2**62 + drawn(range(100)))
+    assert verdict(before, before.cast(dtype)).p_value > 0.05
+    assert verdict(before.cast(dtype), (before + 50).cast(dtype)).p_value == 0.005
+
+
 def test_continuous_values_are_left_as_they_are():
     values = np.random.default_rng(0).normal(size=5000)
     assert find_ties(values) == find_ties(values.astype(np.float32).astype(float)) == (None, ())

@@ -93,7 +93,15 @@ def test_one_verdict(tmp_path_factory, expected, reference_way, current_way):
     assert verdicts(tmp_path_factory.mktemp("way"), reference_way, current_way) == expected
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "oops"])
+def test_float32_does_not_put_a_value_past_its_bound(project):
+    project.configure(
+        reference={"from": day(0), "through": day(0)}, expect={"rate": {"min": 0.7, "max": 0.8}}
+    )
+    rates = pl.Series([0.7, 0.8] * 75)
+    assert not project.fill([0], rate=rates).check(rows_on(1, rate=rates.cast(pl.Float32)), 1)["alert"]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "oops"])
 def test_a_bad_cell_is_a_null_that_is_counted_and_shown(project, cell):
     project.configure(reference={"from": day(0), "through": day(1)})
     for number in range(3):

@@ -23,6 +23,8 @@ def compare(
     feature: Annotated[list[str] | None, typer.Option(help=f"Test only this column. {_MANY}")] = None,
     exclude: Annotated[list[str] | None, typer.Option(help=f"Leave this column out. {_MANY}")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help=f"Its values are codes. {_MANY}")] = None,
+    text: Annotated[list[str] | None, typer.Option(help=f"Test this column as free text. {_MANY}")] = None,
+    text_model: Annotated[str | None, typer.Option(help="An ONNX encoder: a folder or a hub name.")] = None,
     cluster_column: Annotated[str | None, typer.Option(help="Rows with one id move together.")] = None,
     pair_column: Annotated[str | None, typer.Option(help="The id of entities on both sides.")] = None,
     time_block: Annotated[str | None, typer.Option(help='Rows in a time block, or "auto".')] = None,
@@ -52,8 +54,9 @@ def compare(
     limits.enforce("permutations", permutations, "permutations", "Lower --permutations")
     csv = csv_flags.csv_options(separator, decimal, thousands, skip_rows, date_format, encoding, null_marker)
     reference, current = without_password(reference), without_password(current)
-    before = read_table(source_from(reference), csv, categorical or ())
-    now = read_table(source_from(current), csv, categorical or (), before.columns)
+    as_text = [*(categorical or ()), *(text or ())]
+    before = read_table(source_from(reference), csv, as_text)
+    now = read_table(source_from(current), csv, as_text, before.columns)
     try:
         result = comparison.compare(
             before,
@@ -65,6 +68,8 @@ def compare(
             features=feature or None,
             exclude=exclude or (),
             categorical=categorical or (),
+            text=text or (),
+            text_model=text_model,
             cluster_column=cluster_column,
             pair_column=pair_column,
             time_block=int(time_block) if time_block and time_block.isdecimal() else time_block,

@@ -41,7 +41,9 @@ def validate(
         say(f"The last window has {_count(found.last_rows, 'row')}.")
         features = _count(len(found.survey.features), "feature")
         say(f"The reference has {_count(found.reference_rows, 'row')}{windows}, with {features}{segments}.\n")
-        rows = [(feature.name, f"{feature.kind} ({feature.type_name})") for feature in found.survey.features]
+        rows = [
+            (feature.name, f"{feature.tested_as} ({feature.type_name})") for feature in found.survey.features
+        ]
         rows += [(name, f"left out: {reason}") for name, reason in found.survey.left_out.items()]
         print_table(("column", "use"), rows)
         say()

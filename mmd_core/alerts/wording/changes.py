@@ -12,6 +12,7 @@ from mmd_core.alerts.changes import (
     Stuck,
     Turned,
     Unstuck,
+    WordsMoved,
 )
 from mmd_core.alerts.wording.values import named, number, numbers, percent, percents, quoted
 from mmd_core.batches.columns import Feature
@@ -65,6 +66,14 @@ def _describe(change: Change, origin: int) -> str:
             return f"new {noun} {listing([*shown, *names[3:]], 3)} ({percent(share)} of rows)"
         case Turned():
             return "the vectors moved, with lengths much as before"
+        case WordsMoved(rose, fell, beyond_segment):
+            where = " over all rows" * beyond_segment
+            lists = [
+                f"words that {verb}{where}: {', '.join(_describe(word, 0) for word in words)}"
+                for verb, words in (("rose", rose), ("fell", fell))
+                if words
+            ]
+            return "; ".join(lists) or "the texts changed, though no one word did much"
         case ColumnFault(before, None):
             return f"vanished (it was {named(before)})"
         case ColumnFault(before, now):

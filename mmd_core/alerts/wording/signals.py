@@ -11,6 +11,8 @@ from mmd_core.signals.repeats import MOST_HASHES
 _OF_A_COLUMN = {
     "nulls": "{column} is null in {rows}",
     "lone_nulls": "{column} is null while {other} is not in {rows}",
+    "empty": "{column} is empty in {rows}",
+    "repeated_text": "{column} repeats another row's text in {rows}",
     "spike": "{column} is {value} in {rows}",
     "share": "{column} is {value} in {rows}",
     "outside": "{column} is outside {text} in {rows}",
@@ -41,9 +43,9 @@ def signal_sentence(signal: Signal, feature: Feature | None) -> str:
         is_estimate = signal.signal in ("duplicates", "copies") and signal.rows - signal.hits >= MOST_HASHES
         form = _OF_WHOLE_ROWS[signal.signal].replace("{rows}", "about " * is_estimate + "{rows}")
         return f"{form.format(text=text, rows=_rows(signal), percent=_percent(signal.share))}; {usually}."
-    is_length = feature.kind == "embedding" and "nulls" not in signal.signal
+    is_length = feature.kind == "embedding" and not signal.signal.endswith(("nulls", "empty", "text"))
     said = _OF_A_COLUMN[signal.signal].format(
-        column=named(feature.name) + "'s vector length" * is_length,
+        column=named(feature.name) + ("'s length" if feature.is_text else "'s vector length") * is_length,
         other=named(text),
         text=text,
         value=quoted(text) if feature.kind == "category" else text,

@@ -24,6 +24,8 @@ _TYPES: dict[Kind, pl.DataType] = {
 _SHORT_CODE = r"^[A-Z][A-Z0-9]{1,4}$"
 _PRINTED_FLOAT = r"^-?(?:0|[1-9][0-9]*)\.(?:0|[0-9]*[1-9])$"
 _LARGEST_EXACT = 2**53
+# Only a hint: a block that the parser cannot read as plain numbers is read as text.
+_PLAIN_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class ColumnType:
     short_codes: bool = False
     # pandas writes the code 7 as 7.0 in a column that has a null.
     printed_floats: bool = False
+    # Numbers as programs write them, which the parser can read by itself.
+    plain: bool = False
 
     def __add__(self, other: Self) -> "ColumnType":
         if "empty" in (self.kind, other.kind):
@@ -46,13 +50,20 @@ class ColumnType:
             self.mark or other.mark,
             self.short_codes and other.short_codes,
             self.printed_floats and other.printed_floats,
+            self.plain and other.plain,
         )
 
     @property
     def dtype(self) -> pl.DataType:
         return _TYPES[self.kind]
 
+    @property
+    def parsed_as(self) -> pl.DataType:
+        return self.dtype if self.plain else pl.String()
+
     def read(self, text: pl.Series, csv: CsvOptions, usual_mark: str | None) -> pl.Series:
+        if text.dtype != pl.String:
+            return text
         if self.kind == "empty":
             return pl.Series(dtype=pl.Null).clear(len(text))
         if self.kind == "boolean":
@@ -65,12 +76,14 @@ class ColumnType:
 
 def judge_column(text: pl.Series, csv: CsvOptions, usual_mark: str | None, as_text: bool) -> ColumnType:
     """A column stays text wherever a type could lose something: its feature then decides how it is read."""
+    if text.dtype != pl.String:
+        return ColumnType("whole" if text.dtype.is_integer() else "number", plain=True)
     cells = sample_cells(text, csv)
     # One file may hold only one of the codes that have letters.
     if not as_text and cells and kind_of_cells(text, cells, csv, lettered=1) == "numbers":
         mark = evident_mark(cells)
-        if kind := _kind_of_numbers(text, csv, mark or usual_mark):
-            return ColumnType(kind, mark)
+        if found := _type_of_numbers(text, csv, mark or usual_mark):
+            return replace(found, mark=mark)
 
     def all_are(pattern: str) -> bool:
         return all(re.match(pattern, cell) for cell in cells) and present().str.contains(pattern).all()
@@ -88,13 +101,19 @@ def judge_column(text: pl.Series, csv: CsvOptions, usual_mark: str | None, as_te
     return replace(found, printed_floats=as_text and all_are(_PRINTED_FLOAT))
 
 
-def _kind_of_numbers(text: pl.Series, csv: CsvOptions, mark: str | None) -> Kind | None:
+def _type_of_numbers(text: pl.Series, csv: CsvOptions, mark: str | None) -> ColumnType | None:
     try:
         exact, bad = read_numbers(text, csv, mark)
     except DataError:  # A doubt matters only if the column is monitored, which its feature will tell.
         return None
     if not bad.count():
-        return "whole" if exact.dtype.is_integer() else "number"
+        head = text.head(_PLAIN_ROWS)
+        is_plain = not csv.null_markers and head.cast(exact.dtype, strict=False).count() == head.count()
+        if exact.dtype.is_integer():
+            return ColumnType("whole", plain=is_plain)
+        return ColumnType(
+            "number", plain=is_plain and "," not in (mark, csv.decimal) and csv.thousands != "."
+        )
     words = (~bad.str.contains(SPREADSHEET_ERROR)).sum()
     too_large = exact.dtype.is_integer() and not exact.is_between(-_LARGEST_EXACT, _LARGEST_EXACT).all()
-    return None if words > max(1, FEW_BAD_CELLS * exact.count()) or too_large else "number"
+    return None if words > max(1, FEW_BAD_CELLS * exact.count()) or too_large else ColumnType("number")

@@ -1,4 +1,4 @@
-"""A delimited file's text, in blocks of whole records that Arrow's parser reads as they were meant."""
+"""A delimited file's text, in blocks of whole records."""
 
 import codecs
 import gzip
@@ -7,19 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple, TextIO
 
-import polars as pl
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
-
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import ConfigError
-from mmd_core.sources.spelling.csv_layout import SET_SEPARATOR, FileFault, Layout
+from mmd_core.sources.spelling.csv_layout import FileFault, Layout
 
 SET_ENCODING = '`encoding` under [monitor.csv] (--encoding), as in "cp1252" or "utf-16"'
 BLOCK_CHARACTERS = 12_000_000
 _LONGEST_RECORD = 2_000_000
 _HEAD_LINES = 200
-_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 # Tables pack 3 to 30 times, and gzip can pack 1,030 times. A small file is harmless however it packs.
 _MOST_EXPANSION, _HARMLESS_BYTES = 250, 32_000_000
 
@@ -74,11 +70,11 @@ def head_lines(text: TextIO, csv: CsvOptions) -> list[str]:
 
 def blocks(text: TextIO, layout: Layout, head: Sequence[str]) -> Iterator[Block]:
     """The rows below the header. `head` holds the lines that were taken from `text` already."""
-    separator, field = re.escape(layout.separator), _field(layout)
+    separator, field = re.escape(layout.separator), field_pattern(layout)
     records = re.compile(rf'(?:[^"\n]*+\n|{field}(?:{separator}{field})*+\n)*+')
     # What programs write is told at a tenth of the cost, by going from quote to quote.
     plain = re.compile(
-        rf'(?:[^"]*+(?:(?<![^{separator}\n]){_QUOTED}(?=[{separator}\n])|(?<=[^ {separator}\n])"))*+[^"]*+'
+        rf'(?:[^"]*+(?:(?<![^{separator}\n]){QUOTED}(?=[{separator}\n])|(?<=[^ {separator}\n])"))*+[^"]*+'
     )
     line, rest, is_last = layout.lines_before_data + 1, "".join(head[layout.lines_before_data :]), False
     while not is_last:
@@ -98,75 +94,10 @@ def blocks(text: TextIO, layout: Layout, head: Sequence[str]) -> Iterator[Block]
             yield block
 
 
-def split_fields(block: Block, layout: Layout, places: Sequence[int]) -> list[pl.Series]:
-    """The columns at those places as text, unstripped. An empty field is null."""
-    text, names = _tidied(block, layout), [str(place) for place in range(len(layout.names))]
-    # Arrow splits at one byte, so a control character stands in for a separator such as §.
-    delimiter = layout.separator if layout.separator.isascii() else "\x1f"
-    text, misfits = text.replace(layout.separator, delimiter), []
-
-    def note(row: arrow_csv.InvalidRow) -> str:
-        misfits.append(row)
-        return "error"
-
-    data = text.encode()
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=len(names) > 1,
-                invalid_row_handler=note,
-            ),
-            arrow_csv.ConvertOptions(
-                check_utf8=False,
-                column_types={names[place]: pa.string() for place in places},
-                include_columns=[names[place] for place in places],
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        if not misfits:
-            raise
-        if (trimmed := _trimmed(block.text, layout)) != block.text:
-            return split_fields(block._replace(text=trimmed), layout, places)
-        row = misfits[0]
-        line = block.first_line + text.count("\n", 0, ("\n" + text).find(f"\n{row.text}\n"))
-        comparison = "more" if row.actual_columns > len(names) else "fewer"
-        raise FileFault(
-            f"cannot be read: line {line} has {comparison} fields than the header's {len(names)}. Correct or "
-            f"delete it, put quotes around values that contain {layout.separator!r}, or set {SET_SEPARATOR}."
-        ) from None
-    fields = [column.alias("") for column in pl.DataFrame(table)]
-    if delimiter == layout.separator:
-        return fields
-    return [column.str.replace_all(delimiter, layout.separator, literal=True) for column in fields]
-
-
-def _field(layout: Layout) -> str:
-    """A pattern. A quote counts only at the start of a field, so that 5" disk is plain text."""
+def field_pattern(layout: Layout) -> str:
+    """A quote counts only at the start of a field, so that 5" disk is plain text."""
     pad = "" if layout.separator == " " else " *+"
-    return rf'(?:{pad}{_QUOTED}{pad}|(?!{pad}")[^{re.escape(layout.separator)}\n]*+)'
-
-
-def _trimmed(text: str, layout: Layout) -> str:
-    """Without the empty fields that separators at the ends of rows make past the header's last."""
-    separator, field = re.escape(layout.separator), _field(layout)
-    kept = rf"({field}(?:{separator}{field}){{0,{len(layout.names) - 1}}}+)"
-    return re.sub(rf"{kept}(?:(?:{separator} *+)++\n|((?:{separator}{field})*+)\n)", r"\1\2\n", text)
-
-
-def _tidied(block: Block, layout: Layout) -> str:
-    """Rows without values become empty lines, and spaces before an opening quote go."""
-    text, separator = block.text, re.escape(layout.separator)
-    blank = rf'(?:[ \t\x1a{separator}]|""(?=[{separator}\n]))++(?=\n)'
-    if block.is_plain and not re.match(blank, text) and not re.search(rf"\n{blank}", text):
-        return text
-    pad = "" if layout.separator == " " else " *+"
-    return re.sub(rf"(?<![^\n]){blank}|(?<![^{separator}\n]){pad}({_QUOTED})", r"\1", text)
+    return rf'(?:{pad}{QUOTED}{pad}|(?!{pad}")[^{re.escape(layout.separator)}\n]*+)'
 
 
 def _refuse_nul(block: Block) -> None:

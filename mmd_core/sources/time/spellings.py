@@ -63,8 +63,11 @@ def plain_clock(text: pl.Series) -> pl.Series | None:
     """Microseconds on the clock, if every value is a time as programs write it, without a zone."""
     if not text.str.contains(_PLAIN_ISO + "$").all():
         return None
-    pattern = f"%Y-%m-%d{text.drop_nulls()[0][10]}%H:%M:%S%.f"
-    clock = text.str.to_datetime(pattern, time_unit="us", strict=False)
+    first = text.drop_nulls()[0]
+    # A fraction of a stated length is parsed five times as fast as one of any length.
+    fraction = {19: "", 23: ".%3f", 26: ".%6f"}.get(len(first), "%.f")
+    pattern = f"%Y-%m-%d{first[10]}%H:%M:%S{fraction}"
+    clock = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     return clock.to_physical() if clock.null_count() == text.null_count() else None
 
 

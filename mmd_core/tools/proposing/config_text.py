@@ -42,7 +42,7 @@ def config_text(proposal: Proposal, folder: Path) -> str:
         features.add_line(feature.name, comment=_visible(feature_use(feature, monitor.categorical)))
     features.add_line(indent="")
     table.add(tomlkit.nl()).add("features", features)
-    for name in ("categorical", "exclude"):
+    for name in ("categorical", "text", "exclude"):
         if names := getattr(monitor, name):
             put(name, names)
     _paragraph(table, "Left out. To test one of these, add it to `features`:")
@@ -98,7 +98,7 @@ def config_text(proposal: Proposal, folder: Path) -> str:
 
 
 def feature_use(feature: Feature, categorical: Iterable[str]) -> str:
-    return f"{'category' if feature.name in categorical else feature.kind} ({feature.type_name})"
+    return f"{'category' if feature.name in categorical else feature.tested_as} ({feature.type_name})"
 
 
 def _visible(text: str) -> str:

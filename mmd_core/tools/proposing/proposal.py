@@ -72,11 +72,19 @@ def propose(stated: dict[str, Any], now: datetime) -> Proposal:
         guesses["model"] = model.description
         monitor = monitor.model_copy(update={"model": model.settings})
         plan = replace(plan, monitor=monitor)
-    survey = survey_reference(plan, plan.fixed_reference or ()).survey
-    reading = Reading(survey.features, tuple(survey.repeating_ids), csv=monitor.csv)
+    survey = survey_reference(plan, plan.fixed_reference or (), find_text=True).survey
+    if text := tuple(own.name for own in survey.features if own.is_text):
+        monitor = monitor.model_copy(update={"text": text})
+        guesses["text"] = (
+            f"Free text is tested by its words: {listing(text)}. Set `text_model` to compare meanings, "
+            "or leave a column out with --exclude."
+        )
+    reading = Reading(
+        tuple(own for own in survey.features if not own.is_text), tuple(survey.repeating_ids), csv=monitor.csv
+    )
     frames = _reference_rows(plan, reading.columns, _SAMPLE_VALUES // reading.width)
     sample = concatenate([_batch(plan, reading, frame) for frame in frames])
-    codes = [own.name for own in survey.features if holds_codes(own, sample.columns[own.name])]
+    codes = [own.name for own in reading.features if holds_codes(own, sample.columns[own.name])]
     # With `features` written out, an id of few values would otherwise become a number.
     ids = [own.name for own in survey.features if own.stored_as == "any" and sample.columns[own.name].any()]
     # A file whose codes have no letters would otherwise be read as numbers, and 250.00 as 250.0.

@@ -103,7 +103,7 @@ def _profile(profile: Profile) -> Row:
     tallies = (profile.reference, profile.current)
     row = {
         "feature": profile.feature.name,
-        "kind": profile.feature.kind,
+        "kind": profile.feature.tested_as,
         **by_side(
             "null_rate", tuple(own.missing / rows for own, rows in zip(tallies, profile.rows, strict=True))
         ),

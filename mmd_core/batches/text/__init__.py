@@ -1,0 +1,1 @@
+"""Free text as vectors: by its words, or through a sentence encoder."""
