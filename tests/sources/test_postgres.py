@@ -78,7 +78,7 @@ def test_a_read_can_stop_early_and_writes_nothing(postgres):
     (part,) = parts_of(source(query=query), None)
     assert next(read_part(part, ["long"])).height == 500
     execute(postgres, "CREATE SEQUENCE counter")
-    with pytest.raises(ConfigError, match="read-only transaction"):
+    with pytest.raises(DataError, match="read-only transaction"):
         parts_of(source(query="SELECT nextval('counter')"), None)
 
 
@@ -119,3 +119,14 @@ def test_no_fault_shows_the_password(postgres, monkeypatch):
                 parts_of(source("events"))
             assert PASSWORD not in "".join(traceback.format_exception(raised.value))
             assert raised.value.__context__ is None
+
+
+def test_a_fault_in_the_middle_of_a_read_is_the_products_error(postgres):
+    load(postgres, "counts", pl.DataFrame({"x": range(200)}))
+    (part,) = parts_of(source(query="SELECT 1 / (150 - x) AS x FROM counts"), None)
+    assert part.stamp is None
+    with pytest.raises(DataError, match="division by zero"):
+        read([part])
+    ending = "SELECT CASE WHEN x = 150 THEN pg_terminate_backend(pg_backend_pid()) END AS x FROM counts"
+    with pytest.raises(TransientError, match="ORDERS_URL"):
+        parts_of(source(query=ending), None)

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from types import ModuleType
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -68,6 +70,8 @@ _REFUSALS = {
 _UNREACHABLE = ("connection to server", "could not translate", "timeout", "could not connect")
 # SQLSTATE classes: connection, rollback, resources, lock not available, cancelled or shutting down.
 _PASSING_STATES = ("08", "40", "53", "55P03", "57")
+# Once rows have begun to come, the driver gives no SQLSTATE.
+_BROKEN_OFF = re.compile(r"connection|canceling statement")
 
 _TABLES = """
 SELECT nspname::text, relname::text, relkind IN ('r', 'p', 'm'), pg_table_is_visible(c.oid), c.oid::bigint
@@ -85,22 +89,23 @@ class Postgres:
     seconds: ClassVar[str] = "date_part('epoch', {})"
 
     def fetch(self, sql: str) -> pa.Table:
-        with self._cursor({}) as cursor:
-            return cursor.execute(sql).fetch_arrow_table()
+        with self._statement({}) as statement:
+            return _execute(statement, sql).read_all()
 
     def stream(self, sql: str, rows: int) -> Iterator[pa.Table]:
         # A bitmap scan uses an index too, and keeps the table's order.
         unordered = {"enable_indexscan": "off"} if self.is_table else {}
-        with self._cursor(_IN_ORDER | unordered) as cursor:
+        with self._statement(_IN_ORDER | unordered) as statement, _execute(statement, sql) as batches:
             try:
-                yield from in_chunks(cursor.execute(sql).fetch_record_batch(), rows)
+                yield from in_chunks(batches, rows)
             except GeneratorExit:
-                cursor.adbc_cancel()
+                statement.cancel()
                 raise
 
     @contextmanager
-    def _cursor(self, settings: dict[str, str]) -> Iterator[Any]:
-        driver = import_extra("adbc_driver_postgresql.dbapi", "postgres", "Postgres")
+    def _statement(self, settings: dict[str, str]) -> Iterator[Any]:
+        driver = import_extra("adbc_driver_postgresql", "postgres", "Postgres")
+        manager = import_extra("adbc_driver_manager", "postgres", "Postgres")
         if not (url := os.environ.get(self.variable, "").strip()):
             raise ConfigError(f"The environment variable {self.variable} is not set. Set it to {_URL}.")
         os.environ.setdefault("PGCONNECT_TIMEOUT", "10")
@@ -108,12 +113,13 @@ class Postgres:
         calls = ", ".join(f"set_config('{name}', {literal(value)}, true)" for name, value in stated.items())
         connection = None
         try:
-            connection = driver.connect(re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url))
-            with connection, connection.cursor() as cursor:
-                cursor.execute(f"SELECT concat({calls})").fetch_arrow_table()
-                yield cursor
+            connection = manager.AdbcConnection(_database(driver, url))
+            with connection, manager.AdbcStatement(connection) as statement:
+                connection.set_autocommit(False)
+                _execute(statement, f"SELECT concat({calls})").read_all()
+                yield statement
             return
-        except (driver.Error, OSError, pa.ArrowException) as error:
+        except (manager.Error, OSError, pa.ArrowException) as error:
             failure = self._refusal(str(error)) if connection is None else self._failure(error)
         # Raised out here, so that the driver's error is not even its context.
         raise failure
@@ -133,10 +139,21 @@ class Postgres:
     def _failure(self, error: Exception) -> MonitorError:
         state = getattr(error, "sqlstate", None) or ""
         cause = str(error).rpartition("ERROR:")[2].strip().partition("\n")[0].rstrip(".")
-        if state.startswith(_PASSING_STATES) or (not state and "connection" in str(error)):
+        if state.startswith(_PASSING_STATES) or (not state and _BROKEN_OFF.search(str(error))):
             return TransientError(f"Postgres in {self.variable} broke off the read: {cause}. Run again.")
-        kind = ConfigError if state.startswith(("42", "0A", "25")) else DataError
+        kind = ConfigError if state.startswith(("42", "0A")) else DataError
         return kind(f"Cannot read from Postgres in {self.variable}: {cause}. Check the table or query.")
+
+
+@lru_cache(maxsize=8)
+def _database(driver: ModuleType, url: str) -> Any:
+    """Kept, as making one reads all the server's types. It holds no connection."""
+    return driver.connect(re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url))
+
+
+def _execute(statement: Any, sql: str) -> pa.RecordBatchReader:
+    statement.set_sql_query(sql)
+    return pa.RecordBatchReader.from_stream(statement.execute_query()[0])
 
 
 def list_postgres(source: PostgresSource, options: ListingOptions) -> Listing:
