@@ -11,10 +11,12 @@ from mmd_core.errors import DataError, listing
 from mmd_core.performance.bands import Bands, fit_bands
 from mmd_core.performance.curves import BAND_PRIOR, Curve, fit_curve
 from mmd_core.performance.task import LEAST_LABELS, Rows, Task, fault_sentences, learn_task
-from mmd_core.stats.arrays import Array, Columns, take
+from mmd_core.stats.arrays import Array, Columns, spread_out, take
 
 # The score already carries every feature. Only those most tied to the model's errors correct it.
 _MOST_FEATURES = 24
+# These bound a fit's time and memory: each class has a curve, and a loss has three times the terms.
+_MOST_CLASS_VALUES, _MOST_LOSS_ROWS = 500_000, 35_000
 # The prior's weight in rows, for an outcome of variance 0.2.
 _PRIOR_ROWS = 1 / (0.2 * BAND_PRIOR**2)
 
@@ -84,6 +86,8 @@ def fit_estimator(columns: Columns, outputs: Outputs, settings: ModelSettings) -
             f"Only {len(usable)} labelled rows of the reference have {listing(map(repr, settings.outputs))}, "
             f"and an estimate needs {LEAST_LABELS}. Choose a reference that the model has scored."
         )
+    most = _MOST_CLASS_VALUES // every.truths.shape[1] if task.classes else _MOST_LOSS_ROWS
+    usable = usable[spread_out(len(usable), most)]
     inputs = {name: own for name, own in columns.items() if own.ndim == 1 and name not in settings.outputs}
     columns, rows = take(inputs, usable), task.rows(outputs.subset(usable))
     banding = Banding(_shortlist(columns, task, rows), fit_bands(rows.anchors.max(axis=1)))

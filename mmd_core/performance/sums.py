@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,11 +11,13 @@ import numpy as np
 from mmd_core.batches.outputs import Outputs
 from mmd_core.performance.estimator import Estimator, expected_truths
 from mmd_core.performance.task import Faults
-from mmd_core.stats.arrays import Array, Columns
+from mmd_core.stats.arrays import Array, Columns, take
 
 # Up to this many distinct scores AUROC is exact. Beyond, neighbours tie, which moves it by about 1e-5.
 _MOST_CELLS, _MOST_SEGMENT_CELLS = 4096, 512
 _STEPS_PER_LOG_ODDS = 2.0**32
+# Rows are taken a slice at a time, so that many classes need no more memory than two.
+_SLICE_VALUES = 500_000
 
 # A segment's column and the hash of its value, or None for all rows.
 SegmentKey = tuple[str, int] | None
@@ -105,6 +109,18 @@ class ModelSums:
 
 
 def model_sums(estimator: Estimator, columns: Columns, outputs: Outputs, segments: Columns) -> ModelSums:
+    step = _SLICE_VALUES // (len(estimator.curves) + len(estimator.banding.features))
+    slices = (slice(top, top + step) for top in range(0, max(1, len(outputs.labels)), step))
+    return reduce(
+        add,
+        (
+            _slice_sums(estimator, take(columns, own), outputs.subset(own), take(segments, own))
+            for own in slices
+        ),
+    )
+
+
+def _slice_sums(estimator: Estimator, columns: Columns, outputs: Outputs, segments: Columns) -> ModelSums:
     rows = estimator.task.rows(outputs)
     bands, outside = estimator.banding.of(columns, rows), estimator.banding.outside(columns, rows)
     outside = np.vstack([outside, outside.any(axis=0)])
