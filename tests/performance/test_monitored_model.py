@@ -181,6 +181,9 @@ def test_late_labels_revise_their_window_until_they_are_overdue(tmp_path):
     arrive(8)
     assert run(13) == [8]
     assert not project.sql("FROM checks WHERE alert").height
+    told = project.sql("SELECT kind, body FROM notifications ORDER BY sequence")
+    assert told["kind"].to_list() == ["started", "recovered"]
+    assert "Labels are overdue" in told["body"][0]
 
 
 def test_streamed_windows_give_the_same_numbers(week, tmp_path, monkeypatch):
