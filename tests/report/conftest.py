@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -51,6 +52,12 @@ def answered(reported):
 @pytest.fixture(scope="session")
 def scored_loans(reported):
     return reported(histories.scored_loans)
+
+
+@pytest.fixture(scope="session")
+def first_release(reported):
+    archive = Path(__file__).parents[1] / "released" / "format_1.zip"
+    return reported(lambda project: shutil.unpack_archive(archive, project.folder))
 
 
 # Playwright keeps an event loop running, which must be gone before other tests start Prefect.

@@ -86,7 +86,7 @@ def test_zooming_by_dates_by_dragging_and_by_steps(visit, year):
 
 def test_the_address_of_an_hourly_check_reopens_it_and_names_the_monitor(visit, year):
     label = YEAR[700].label
-    page = visit(year, f"#window={label}", PHONE)
+    page = visit(year, f"#window={label}", PHONE, anew=False)
     assert "+" in label and f"{LONG_MONITOR}, Tuesday {label}" in shown(page, label)
     assert page.inner_text("#notice") == ""
     page.click("#later-alert")
@@ -101,7 +101,7 @@ def test_the_address_of_an_hourly_check_reopens_it_and_names_the_monitor(visit, 
 
 @at_both_widths
 def test_five_quick_clicks_are_five_steps(visit, fortnight, width):
-    page = visit(fortnight, f"#window={day(7)}", width)
+    page = visit(fortnight, f"#window={day(7)}", width, anew=False)
     place = centre(page.locator("#later"))
     for _ in range(5):
         page.mouse.click(*place)
@@ -114,7 +114,7 @@ def test_five_quick_clicks_are_five_steps(visit, fortnight, width):
 
 @pytest.mark.parametrize(("width", "theme"), [(PHONE, "dark"), (DESK, "light")])
 def test_long_names_wrap_incidents_end_and_the_theme_is_followed(visit, year, width, theme):
-    page = visit(year, f"#window={YEAR[2500].label}", width, theme)
+    page = visit(year, f"#window={YEAR[2500].label}", width, theme, anew=False)
     for selector, name in [
         (".state .name", LONG_MONITOR),
         ("#monitor-name", LONG_MONITOR),

@@ -35,7 +35,7 @@ def test_clicking_a_day_shows_its_stored_result_with_names_as_text(visit, fortni
 
 
 def test_windows_without_a_result_say_why(visit, fortnight):
-    page = visit(fortnight, width=PHONE)
+    page = visit(fortnight, f"#window={day(17)}", PHONE, anew=False)
     assert "still open" in shown(page, day(17))
     for number, badge in {8: "no data", 9: "too little data", 10: "failed"}.items():
         message = fortnight.one("FROM checks WHERE window_date = ?", day(number))["message"]
@@ -50,7 +50,7 @@ def test_each_revision_opens_and_its_replay_command_can_be_pasted(visit, cli, fo
     first, second, failed = fortnight.sql(
         "FROM check_history WHERE window_date = ? ORDER BY revision", day(12)
     ).to_dicts()
-    page = visit(fortnight, f"#window={day(12)}", width)
+    page = visit(fortnight, f"#window={day(12)}", width, anew=False)
     text = shown(page, day(12))
     assert "Revision 3 failed, so this is still revision 2." in text
     assert all(own[field] in text for own in (first, second, failed) for field in ("check_id", "message"))

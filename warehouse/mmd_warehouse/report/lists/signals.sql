@@ -31,6 +31,9 @@ WITH found AS (
         AND other.feature IS NOT DISTINCT FROM unusual.feature AND other.segment IS NOT DISTINCT FROM unusual.segment
         -- These name the value or the hours that stood out, which differ from window to window.
         AND (other.value IS NOT DISTINCT FROM unusual.value OR other.signal IN ('spike', 'burst', 'gap', 'upset'))
+    -- A column that vanished or changed type counts as all null, which is not what happened to it.
+    ANTI JOIN (FROM causes WHERE reason IN ('column_vanished', 'column_retyped')) faults
+        ON faults.check_id = other.check_id AND faults.feature = other.feature
     GROUP BY ALL
 )
 SELECT unusual.* EXCLUDE (score, place), coalesce(history, []) AS history

@@ -20,13 +20,13 @@ const columnFaultCard = ({ feature, vanished, type_reference: was, type_current:
     element("b", was ?? "a column"), "→", vanished ? element("b.gone", "no such column") : element("b", now ?? "another type")));
 
 function evidencePart(monitor, entry, detail) {
-  const features = detail.features.filter((feature) => feature.alert);
-  const unseen = (features[0]?.n_alerting ?? 0) - features.length;
+  const features = detail.features.filter((feature) => isEvidence(detail, feature));
+  const unseen = (features[0]?.n_alerting ?? 0) - features.filter((feature) => feature.alert).length;
   const cards = shown([
     rowCountCard(monitor, entry, detail),
     detail.column_faults.map(columnFaultCard),
     signalCards(monitor, entry, detail, true),
-    features.filter((feature) => hasValues(detail, feature)).map((feature) => featureCard(feature, alertingSince(monitor, entry, feature.feature))),
+    features.filter((feature) => hasValues(detail, feature)).map((feature) => featureCard(detail, feature, alertingSince(monitor, entry, feature.feature))),
     detail.pairs.map(pairCard),
   ]);
   return cards.length && [

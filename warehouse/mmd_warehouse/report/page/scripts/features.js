@@ -18,16 +18,21 @@ const hasValues = (detail, { feature }) => !detail.column_faults.some((fault) =>
 
 const briefRange = (label) => label.replace(/^values? (in )?/, "").replace(/ (values|lengths) /, " x ");
 
-function featureCard(feature, since) {
+/** The cause, if any, that is about this feature in these rows. A signal can be one where MMD² is usual. */
+const causeOf = (detail, { feature, segment }) => detail.causes.find((cause) => cause.feature === feature && cause.segment === segment);
+const isEvidence = (detail, feature) => feature.alert || (feature.drifted && causeOf(detail, feature)?.muted === false);
+
+function featureCard(detail, feature, since) {
+  const alert = isEvidence(detail, feature);
   const lines = [
     feature.drifted && harmInWords(feature),
     present(feature.median_reference ?? feature.median_current) &&
       `Median${feature.kind === "embedding" ? " length" : ""} ${apart(feature.median_reference, feature.median_current)}`,
-    `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}, adjusted p ${number(feature.p_adjusted)}`,
+    alert === feature.alert && `MMD² ${number(feature.mmd2)}, threshold ${number(feature.alert_threshold)}, adjusted p ${number(feature.p_adjusted)}`,
   ];
-  return element(feature.alert ? "div.card.feature.alerting" : "div.card.feature",
+  return element(alert ? "div.card.feature.alerting" : "div.card.feature",
     element("div.bar", element("h4", named(feature.feature)),
-      badge({ alert: feature.alert, status: feature.drifted ? "drift" : "no_drift_detected" })),
+      badge({ alert, muted: causeOf(detail, feature)?.muted, status: feature.drifted ? "drift" : "no_drift_detected" })),
     present(feature.segment) && element("p.where", where(feature.segment)),
     element("p.quiet", since),
     element("p.message", feature.change),
@@ -39,17 +44,17 @@ function featureCard(feature, since) {
     lines.map((line) => line && element("div.quiet", line)));
 }
 
-/** Beside an alert the features that had no part in it are folded away. */
-function otherFeaturesPart(entry, detail) {
+/** Beside the evidence of an alert, the features that had no part in it are folded away. */
+function otherFeaturesPart(detail, hasEvidence) {
   const { features } = detail;
-  const others = features.filter((feature) => !feature.alert && hasValues(detail, feature));
+  const others = features.filter((feature) => !feature.alert && hasValues(detail, feature) && causeOf(detail, feature)?.muted !== false);
   if (!others.length) return null;
   const extent = others.length < features[0].n_features ? `the ${others.length} most changed of ${features[0].n_features}` : "most changed first";
   const content = [
-    element("div.cards", others.map((feature) => featureCard(feature))),
+    element("div.cards", others.map((feature) => featureCard(detail, feature))),
     others.some((feature) => feature.mmd2 < 0) && element("p.quiet", NEGATIVE),
   ];
-  return entry.alert
+  return hasEvidence
     ? folded("The other features, over all rows", content)
     : [element("h3", "Features ", element("span.quiet", extent)), content];
 }

@@ -1,13 +1,18 @@
-// The head of the chosen window: what was found, since when, and what to do next.
+// The head of the chosen window: what was found.
+
+/** The message, with a new paragraph wherever one of the check's stored sentences begins. */
+function paragraphs(message, detail) {
+  const sentences = detail ? [...detail.findings, ...detail.slices, ...detail.mix] : [];
+  const starts = [...new Set([0, ...sentences.map(({ sentence }) => message.indexOf(sentence))])].filter((at) => at >= 0).sort((a, b) => a - b);
+  return starts.map((start, place) => element("p.message", message.slice(start, starts[place + 1]).trimEnd()));
+}
 
 function findingPart(entry, detail) {
-  const untold = (list) => [...new Set(list.map(({ sentence }) => sentence))].filter((sentence) => !entry.message.includes(sentence));
-  const listed = (title, sentences) => sentences.length && [element("p", title), element("ul", sentences.map((own) => element("li.message", own)))];
+  const untold = detail?.findings.filter(({ sentence }) => !entry.message.includes(sentence)) ?? [];
   return [
-    element("p.lead.message", entry.message),
-    detail && [
-      listed("Also found:", untold(detail.findings)), leftOut(detail.findings, "more finding", "finding_history"),
-      listed("Muted, and so no alert:", untold(detail.causes.filter((cause) => cause.muted))),
+    element("div.lead", paragraphs(entry.message, detail)),
+    untold.length && [
+      element("ul", untold.map(({ sentence }) => element("li.message", sentence))), leftOut(detail.findings, "more finding", "finding_history"),
     ],
   ];
 }

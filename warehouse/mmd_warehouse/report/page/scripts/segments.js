@@ -2,8 +2,9 @@
 
 const where = (segment) => (present(segment) ? ["In ", named(segment)] : "Over all rows");
 
-function segmentsPart({ segments }) {
+function segmentsPart({ segments, causes }) {
   if (!segments.length) return null;
+  const alerts = ({ segment, alert }) => alert || causes.some((cause) => cause.segment === segment && !cause.muted);
   const change = (segment) => segment.reason ?? (present(segment.feature) && [
     named(segment.feature), segment.change && `: ${segment.change}`,
     element("div.quiet", `Its MMD² is ${number(segment.feature_mmd2)}, and its threshold ${number(segment.feature_threshold)}`),
@@ -11,7 +12,7 @@ function segmentsPart({ segments }) {
   return [
     element("h3", "Segments"),
     table(["Segment", "Result", "Rows", "Main change", "Joint MMD²", "Threshold", "Adjusted p"], segments.map((segment) => [
-      element("b", named(segment.segment)), badge(segment), whole(segment.rows_current), change(segment),
+      element("b", named(segment.segment)), badge({ ...segment, alert: alerts(segment) }), whole(segment.rows_current), change(segment),
       number(segment.mmd2), number(segment.alert_threshold), number(segment.p_adjusted),
     ])),
     segments.some((segment) => segment.mmd2 < 0) && element("p.quiet", NEGATIVE),

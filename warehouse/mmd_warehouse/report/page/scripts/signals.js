@@ -23,7 +23,11 @@ function signalCard(monitor, entry, signal) {
 /** Those that the alert names, and the others, which mostly see the same fault from another side. */
 function signalCards(monitor, entry, detail, areCauses) {
   const isMuted = ({ feature }) => detail.causes.some((cause) => cause.muted && cause.feature === feature);
-  return detail.signals.filter((signal) => entry.alert && signal.is_cause === areCauses && hasValues(detail, signal) && !isMuted(signal))
+  // A pair of columns has the same signal under either name.
+  const mirrors = (signal, place) => detail.signals.slice(0, place).some((own) =>
+    own.signal === "mismatch" && own.feature === signal.value && own.value === signal.feature && own.segment === signal.segment);
+  return detail.signals
+    .filter((signal, place) => entry.alert && signal.is_cause === areCauses && hasValues(detail, signal) && !isMuted(signal) && !mirrors(signal, place))
     .map((signal) => signalCard(monitor, entry, signal));
 }
 

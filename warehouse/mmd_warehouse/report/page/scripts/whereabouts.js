@@ -19,5 +19,5 @@ const mixCard = (mix) => element("div.card.mix",
   shareBars([named(mix.description)], [mix.share_reference], [mix.share_current]), sharesKey());
 
 const whereaboutsPart = ({ slices, mix }) => (slices.length || mix.length) && [
-  element("h3", "Where it lies"), element("div.cards", slices.map(sliceCard), mix.map(mixCard)),
+  element("h3", "Where it lies"), element("div.cards.whereabouts", slices.map(sliceCard), mix.map(mixCard)),
 ];

@@ -17,11 +17,12 @@ function windowName(monitor, entry) {
 
 function detailParts(monitor, entry, detail, isStanding) {
   const unseen = detail.n_warnings - detail.warnings.length;
+  const evidence = evidencePart(monitor, entry, detail);
   return [
     !detail.window_closed && element("p.note", "This window was still open when it was checked, so the result may change."),
-    evidencePart(monitor, entry, detail), whereaboutsPart(detail), performancePart(detail),
+    evidence, whereaboutsPart(detail), performancePart(detail),
     nextSteps(monitor, entry),
-    otherSignalsPart(monitor, entry, detail), otherFeaturesPart(entry, detail), segmentsPart(detail),
+    otherSignalsPart(monitor, entry, detail), otherFeaturesPart(detail, evidence), segmentsPart(detail),
     figures(entry, detail),
     detail.warnings.map((warning) => element("p.warning", warning)),
     unseen && element("p.omitted", `Left out: ${counted(unseen, "warning")}. Query checks for all.`),
