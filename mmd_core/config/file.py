@@ -15,20 +15,20 @@ from mmd_core.errors import ConfigError, shortened, suggest
 
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 # Room for thousands of monitors. A longer file is data given in place of the config.
-_MOST_BYTES = 4 * 2**20
+_MOST_CHARACTERS = 4 * 2**20
 
 
 def load_config(path: str | Path) -> Config:
     file = Path(path)
     try:
-        with file.open("rb") as stream:
-            content = stream.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
+        with file.open(encoding="utf-8-sig") as stream:
+            content = stream.read(_MOST_CHARACTERS + 1)
+        if len(content) > _MOST_CHARACTERS:
             raise ConfigError(
-                f"{file} is too long for a config, which holds at most {_MOST_BYTES >> 20} MB. Look for a "
-                "value pasted by mistake; `mmd-monitor init SOURCE` writes a config for a data file."
+                f"{file} is too long for a config, which holds at most {_MOST_CHARACTERS >> 20} MB. "
+                "Look for a value pasted by mistake; `mmd-monitor init SOURCE` writes a config for data."
             )
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        document = tomllib.loads(content)
     except OSError as error:
         raise ConfigError(
             f"Cannot read the config {file}: {error.strerror}. `mmd-monitor init SOURCE` writes one."

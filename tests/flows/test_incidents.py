@@ -48,6 +48,14 @@ def test_a_window_that_shows_nothing_is_no_recovery(run, window):
     assert [run("!"), run(".", 2, **window), run("!.", 3)] == [["alert 01"], [], ["recovered 04"]]
 
 
+@pytest.mark.parametrize(("before", "told"), [("bc", []), ("cc", ["recovered 03"])])
+def test_an_incident_has_not_recovered_while_one_of_its_causes_is_only_muted(run, before, told):
+    run(before)
+    rows = run.rows("!", 3, alert=False, alert_reasons=[])
+    run.warehouse.commit(rows | {"causes": [cause | {"muted": True} for cause in rows["causes"]]})
+    assert run() == told
+
+
 def test_backfills_neither_rename_nor_remove_nor_merge_incidents(run):
     run("!!.!.", 5)
     first, second = run.query(INCIDENTS)

@@ -78,7 +78,8 @@ def outcome_of(incident: Incident, answers: Sequence[Answer]) -> str:
     if quiet is None:
         return "settings_changed"
     topics = {topic_of(cause) for cause in last.causes}
-    if any(topic_of(cause) in topics for cause in quiet.muted) or (quiet.muted and topics == {_JOINT}):
+    ever = {topic_of(cause) for check in incident.checks for cause in check.causes}
+    if any(topic_of(cause) in ever for cause in quiet.muted) or (quiet.muted and topics == {_JOINT}):
         return "muted"
     accepts = [own for own in answers if own.kind == "accept" and own.decided_at < quiet.recorded_at]
     if any(

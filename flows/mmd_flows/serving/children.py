@@ -26,15 +26,8 @@ class StoppedError(Exception):
 
 
 class Child:
-    def __init__(
-        self,
-        arguments: Sequence[str],
-        environment: Mapping[str, str],
-        output: IO[bytes] | int,
-        folder: Path | None = None,
-    ) -> None:
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str], output: IO[bytes] | int):
         self._arguments, self._environment, self._output = arguments, environment, output
-        self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
 
     def launch(self, is_ready: Callable[[], bool], failure: str, stop: threading.Event | None) -> None:
@@ -54,7 +47,6 @@ class Child:
             [sys.executable, "-m", __name__, *self._arguments],
             # PYTHONSAFEPATH keeps a user's own modules, in the working folder, from shadowing libraries.
             env={**self._environment, "PYTHONSAFEPATH": "1"},
-            cwd=self._folder,
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=self._output,
@@ -89,6 +81,8 @@ def _end_with_parent() -> None:
 
 
 def _be_server(port: str, temporary: bool) -> None:
+    # Prefect reads settings from files in the working folder as it is imported.
+    os.chdir(os.environ["PREFECT_HOME"])
     # No flow uses blocks, but automations made in the UI may.
     os.environ["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = str(not temporary)
     import uvicorn

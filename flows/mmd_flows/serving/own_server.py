@@ -48,7 +48,7 @@ def own_server(
                 port = _free(port or 0)
                 api = PrefectApi(f"http://127.0.0.1:{port}/api", is_own=True)
                 output = cleanup.enter_context((folder / f"{role}.log").open("wb"))
-                server = Child([role, str(port)], _environment(home, api), output, folder=home)
+                server = Child([role, str(port)], _environment(home, api), output)
                 cleanup.callback(server.stop)
                 server.launch(api.answers, f"The Prefect server did not start. See {output.name}.", stop)
         except OSError as error:
