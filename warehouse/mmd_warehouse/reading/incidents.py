@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -145,7 +145,9 @@ def _read_checks(
     for check_id, *cause, muted in connection.execute(_CAUSES, {"checks": ids}).fetchall():
         causes[check_id, muted].append(RecordedCause(*cause))
     rows = connection.execute(_CHECKS, {"monitors": monitors, "checks": ids, "longest": LONGEST_CATCH_UP})
-    fields = [(*row, tuple(causes[row[0], False]), tuple(causes[row[0], True])) for row in rows.fetchall()]
+    fields: list[Any] = [
+        (*row, tuple(causes[row[0], False]), tuple(causes[row[0], True])) for row in rows.fetchall()
+    ]
     return {own[0]: RecordedCheck(*own) for own in fields}
 
 
