@@ -72,6 +72,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.hashes)
 
+    def holds_text(self, name: str) -> bool:
+        return self.columns[name].ndim == 2 and name in self.groups
+
     def texts(self, name: str) -> tuple[list[str], Array]:
         """A text feature's distinct texts, and each row's place among them: -1 for a null."""
         codes, places = np.unique(self.groups[name], return_inverse=True)

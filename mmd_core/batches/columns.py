@@ -1,5 +1,6 @@
 """Turning a column of any type into what the statistics take: numbers, category hashes or vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,11 +58,11 @@ def convert(feature: Feature, frame: pl.DataFrame, csv: CsvOptions) -> Converted
     return Converted(_numbers(feature, values), fault=None if is_same else str(values.dtype))
 
 
-def category_hashes(values: pl.Series, point_zero: bool = False) -> tuple[Array, dict[int, str]]:
-    """7, 7.0 and "7" are one category, unless `point_zero` keeps 7.0 as it is. Null and NaN hash to 0."""
+def category_hashes(values: pl.Series, spellings: Sequence[str] = ()) -> tuple[Array, dict[int, str]]:
+    """7, 7.0 and "7" are one category, unless `spellings` has the float's. Null and NaN hash to 0."""
     if values.dtype.is_float() or values.dtype.is_decimal():
         bits, codes = np.unique(float_values(values).view(np.uint64), return_inverse=True)
-        names = _float_names(bits, point_zero)
+        names = _float_names(bits, spellings)
     else:
         text = text_values(values)
         distinct = text.drop_nulls().unique()
@@ -72,9 +73,9 @@ def category_hashes(values: pl.Series, point_zero: bool = False) -> tuple[Array,
     return np.array(hashes, np.uint64)[codes], named
 
 
-def _float_names(bits: Array, point_zero: bool) -> list[str | None]:
+def _float_names(bits: Array, spellings: Sequence[str]) -> list[str | None]:
     """A name has no noise: at most 12 digits, and only Float32's where the value is not a round one."""
-    numbers = bits.view(np.float64)
+    numbers, spelt = bits.view(np.float64), {float(code): code for code in reversed(spellings)}
     names: list[str | None] = []
     for own, number, is_bad in zip(bits.tolist(), numbers.tolist(), is_bad_cell(numbers), strict=True):
         if number != number:
@@ -83,7 +84,7 @@ def _float_names(bits: Array, point_zero: bool) -> list[str | None]:
         if abs(number) < 2**16:
             number = float(f"{number:.12g}")
             number = number if float(f"{number:.9g}") == number else float(str(np.float32(number)))
-        names.append(repr(number) if point_zero else repr(number).removesuffix(".0"))
+        names.append(spelt.get(number) or repr(number).removesuffix(".0"))
     return names
 
 
@@ -93,9 +94,8 @@ def _categories(feature: Feature, values: pl.Series) -> Converted:
     are_codes = feature.stored_as == "codes" and family in ("text", "number")
     is_same = feature.stored_as in (family, "any")
     is_same |= feature.stored_as == "text" and values.dtype.is_integer()
-    point_zero = are_codes and values.dtype.is_float() and (values.drop_nans() % 1 != 0).any()
     fault = None if are_codes or is_same else str(values.dtype)
-    return Converted(*category_hashes(values, point_zero), fault)
+    return Converted(*category_hashes(values, feature.spellings), fault)
 
 
 def _numbers(feature: Feature, values: pl.Series) -> Array:

@@ -1,5 +1,6 @@
 """A feature: a column, and what the reference showed about how to read it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,7 +25,7 @@ from mmd_core.stats.ties import find_ties
 
 Kind = Literal["number", "category", "embedding"]
 _FREE_TEXT = "free text"
-_TEXTS_FITTED = 20_000
+_TEXTS_FITTED, _MOST_SPELLINGS = 20_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Feature:
     # Integers too large for a float to tell apart are held as their distance from this one.
     origin: int = 0
     decimal_mark: str | None = None
+    # Codes that lose their spelling in a file where they pass for numbers, the commonest first.
+    spellings: tuple[str, ...] = ()
     # Free text is an embedding, either by `text_model` or by its words, of which `fit_words` gives these.
     words: tuple[str, ...] = ()
     word_weights: tuple[float, ...] = ()
@@ -96,7 +99,9 @@ def fit_feature(name: str, present: pl.Series, categorical: bool, csv: CsvOption
     mark = None
     if family == "text":
         if (kind := kind_of_text(present, csv)) != "numbers":
-            return Feature(name, "category", "codes" if kind == "codes" else family, 1, type_name)
+            if kind == "codes":
+                return Feature(name, "category", kind, 1, type_name, spellings=_spellings(present))
+            return Feature(name, "category", family, 1, type_name)
         mark = evident_mark(sample_cells(present, csv))
         try:
             present = read_numbers(present.alias(name), csv, mark).exact.drop_nulls()
@@ -106,3 +111,8 @@ def fit_feature(name: str, present: pl.Series, categorical: bool, csv: CsvOption
     origin = far_origin([*map(int, few)]) if holds_integers(few.dtype) else 0
     decimals, ties = find_ties(float_values(present, origin))
     return Feature(name, "number", family, 1, type_name, decimals, ties, origin, mark)
+
+
+def _spellings(codes: pl.Series) -> tuple[str, ...]:
+    with_zeros = codes.filter(codes.str.contains(r"^(?:0[0-9]+\.[0-9]+|[0-9]+\.[0-9]*0)$"))
+    return tuple(code for code, _ in Counter(with_zeros.sort()).most_common(_MOST_SPELLINGS))

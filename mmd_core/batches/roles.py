@@ -38,8 +38,9 @@ _ENOUGH_VALUES = 20
 # A count that starts again is a row number only if it runs past the hours and minutes.
 _LONGEST_CYCLE = 61
 _TEXT_SAMPLE = 500
-# Seconds since 1970: 1989 to 2096 under a name that suggests a time; 2001 to 2040 under any other.
-_NAMED_EPOCHS, _UNNAMED_EPOCHS = (6e8, 4e9), (1e9, 2.2e9)
+# Seconds since 1970: 1989 to 2096 under a name that suggests a time; 2004 to 2033 under any other, which
+# leaves out the round numbers that large quantities start from.
+_NAMED_EPOCHS, _UNNAMED_EPOCHS = (6e8, 4e9), (1.1e9, 1.99e9)
 # Without such a name the values must also lie as times do: from a minute to three years apart.
 _UNNAMED_SPAN = (60, 1e8)
 # In scripts that have no spaces, a word has about two characters.
@@ -116,13 +117,13 @@ def _is_epoch(name: str, present: pl.Series) -> bool:
         _UNNAMED_EPOCHS[0] * scale <= low
         and high <= _UNNAMED_EPOCHS[1] * scale
         and _UNNAMED_SPAN[0] * scale <= high - low
-        and (in_order or (high - low <= _UNNAMED_SPAN[1] * scale and _lie_evenly(numbers)))
+        and (in_order or (high - low <= _UNNAMED_SPAN[1] * scale and (scale > 1 or _lie_evenly(numbers))))
         and not words & QUANTITY_WORDS
         for scale in (1, 1e3, 1e6, 1e9)
     )
 
 
 def _lie_evenly(numbers: Array) -> bool:
-    """Times fill their range. A measurement thins out towards its ends, so that its middle half is narrow."""
+    """Times fill their range. A measurement in the billions thins out towards its ends."""
     low, first, third, high = np.quantile(numbers, [0, 0.25, 0.75, 1])
     return bool(third - first > 0.3 * (high - low))

@@ -12,7 +12,7 @@ from mmd_core.batches.outputs import OutputTally
 from mmd_core.batches.text.words import count_words
 from mmd_core.limits import Limits
 from mmd_core.sources.spelling.bad_cells import count_bad_cells
-from mmd_core.stats.arrays import Array, Columns
+from mmd_core.stats.arrays import Columns
 from mmd_core.stats.hashing import text_hash
 from mmd_core.stats.scales import vector_lengths
 
@@ -96,8 +96,10 @@ def tally(batch: Batch, reading: Reading, limits: Limits) -> Tally:
     return Tally(
         len(batch),
         int(batch.hashes.sum()),
-        {name: _tally_column(values, batch.names) for name, values in batch.columns.items()}
-        | {own.name: _tally_text(batch, own.name) for own in reading.features if own.is_text},
+        {
+            name: (_tally_text if batch.holds_text(name) else _tally_column)(batch, name)
+            for name in batch.columns
+        },
         segments,
         frozenset((note.column, note.found) for note in batch.notes),
         batch.outputs.tally(batch.hashes) if batch.outputs else OutputTally(),
@@ -150,7 +152,8 @@ def _tally_text(batch: Batch, name: str) -> ColumnTally:
     return _add_columns([ColumnTally(int((places < 0).sum()), categories=words)])
 
 
-def _tally_column(values: Array, names: dict[int, str]) -> ColumnTally:
+def _tally_column(batch: Batch, name: str) -> ColumnTally:
+    values, names = batch.columns[name], batch.names
     if values.dtype == np.uint64:
         codes, counts = np.unique(values[values != 0], return_counts=True)
         kept = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]

@@ -10,7 +10,7 @@ from mmd_core.stats.arrays import Array
 def counted_values(batch: Batch, name: str) -> Array:
     """One value a row. A text's is its length in characters, and 0 if it has no words."""
     scalars = as_scalars(batch.columns[name])
-    if batch.columns[name].ndim == 1 or name not in batch.groups:
+    if not batch.holds_text(name):
         return scalars
     texts, places = batch.texts(name)
     return np.array([*(len(text.strip()) for text in texts), np.nan])[places] * np.sign(scalars)

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from mmd_core.config.monitors import Config
-from mmd_core.config.options import CsvOptions
+from mmd_core.config.options import CsvOptions, TimeOptions
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.sources.reading import read_table
 from mmd_core.sources.spelling.bad_cells import count_bad_cells
@@ -98,6 +98,12 @@ def test_types_are_judged_on_the_whole_file(read):
     table = read("late,dirty,empty\n" + "1,2,\n" * 30_000 + "1.6,oops,NA\n")
     assert table["late"][-1] == 1.6 and count_bad_cells(table["dirty"].to_numpy()) == {"oops": 1}
     assert table.dtypes == [pl.Float64, pl.Float64, pl.Null]
+
+
+def test_a_spreadsheets_errors_change_no_type(read):
+    table = read("day,paid,count,price\n#REF!,#VALUE!,#DIV/0!,1.5\n" + '2024-01-01,TRUE,"1,234",2.5\n' * 2)
+    assert table["paid"].to_list() == [None, True, True] and table["count"][1] == 1234
+    assert to_utc(table["day"], TimeOptions(column="day")).null_count() == 1
 
 
 def test_ids_and_codes_are_not_damaged(read):

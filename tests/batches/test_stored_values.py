@@ -122,6 +122,13 @@ def test_binary_text_is_a_category(categorical):
     assert "blå" in verdict(words.cast(pl.Binary), changed, categorical=categorical).message
 
 
+def test_codes_that_a_file_took_for_numbers_get_their_spelling_back():
+    codes = pl.Series(drawn(["008.45", "250.00", "401.9", "428.0"]))
+    same = verdict(codes, codes.cast(pl.Float64))
+    assert same.p_value > 0.05 and "type" not in same.message
+    assert "new category '250.0'" in verdict(codes, codes.replace("250.00", "250.0")).message
+
+
 def test_other_bytes_are_left_out():
     table = pl.DataFrame({"x": drawn([1, 2]), "digest": [bytes([255, n % 3]) for n in range(ROWS)]})
     assert verdict(table, table).left_out == {"digest": "bytes that are not text"}

@@ -85,6 +85,14 @@ def test_init_proposes_text_and_a_monitor_names_the_words(project, cli):
     assert "退款" in json.loads(cli("compare", *files, "--text", "comment", "--json").stdout)["message"]
 
 
+def test_words_are_counted_in_the_segment_that_is_named(project):
+    project.configure(text=["comment"], features=["price"], segments=["shop"], reference={"trailing": 2})
+    project.fill([0], comment=comments(0)).fill([1], comment=comments(1))
+    added = pl.when(pl.col("shop") == "north").then(pl.lit(" refund")).otherwise(pl.lit(""))
+    check = project.check(rows_on(2, comment=pl.lit(comments(2)) + added), 2)
+    assert "in shop=north: words that rose: 'refund' 0% → 100%" in check["message"]
+
+
 @pytest.mark.slow
 def test_empty_cut_and_repeated_texts_are_signals(project):
     faults = {

@@ -73,7 +73,7 @@ class Narrator:
             "other_than": f"{subject} is other than {quoted(symptom.text)}",
             "unseen": f"{subject} has values that the reference lacks",
             "misfit": f"{subject} no longer goes with {named(symptom.text)} as it did",
-            "moved": f"the vectors of {named(feature.name)} moved",
+            "moved": f"the {'words' if feature.is_text else 'vectors'} of {named(feature.name)} moved",
         }[symptom.kind]
 
     def where_json(self, conditions: Sequence[Condition]) -> dict[str, object]:

@@ -31,7 +31,10 @@ class Encoder:
         self._files, self._lock = (model, tokenizer), Lock()
         self._known: dict[int, Array] = {}
         try:
-            self._session = runtime.InferenceSession(model, providers=["CPUExecutionProvider"])
+            # Idle threads would otherwise spin, and take the cores from the checks beside them.
+            options = runtime.SessionOptions()
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            self._session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
             settings = tokenizers.Tokenizer.from_file(tokenizer)
             settings.padding, settings.truncation = None, tokenizers.Truncation(max_length=_MOST_TOKENS)
             self._tokenizer = settings.compile()

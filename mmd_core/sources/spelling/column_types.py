@@ -9,7 +9,12 @@ import polars as pl
 from mmd_core.config.options import CsvOptions
 from mmd_core.errors import DataError
 from mmd_core.sources.spelling.null_markers import present_categories, present_values
-from mmd_core.sources.spelling.text_kinds import SPREADSHEET_ERROR, kind_of_cells, sample_cells
+from mmd_core.sources.spelling.text_kinds import (
+    SPREADSHEET_ERROR,
+    kind_of_cells,
+    sample_cells,
+    without_errors,
+)
 from mmd_core.sources.spelling.text_numbers import FEW_BAD_CELLS, evident_mark, read_numbers
 
 Kind = Literal["empty", "whole", "number", "boolean", "text"]
@@ -67,7 +72,7 @@ class ColumnType:
         if self.kind == "empty":
             return pl.Series(dtype=pl.Null).clear(len(text))
         if self.kind == "boolean":
-            return present_values(present_categories(text, csv), csv).str.to_lowercase() == "true"
+            return _truths(text, csv) == "true"
         if self.kind != "text":
             return read_numbers(text, csv, self.mark or usual_mark).marked.cast(self.dtype)
         words = present_categories(text, csv, self.short_codes)
@@ -93,12 +98,16 @@ def judge_column(text: pl.Series, csv: CsvOptions, usual_mark: str | None, as_te
 
     if not cells and not present().count():
         return ColumnType()
-    if cells and all(cell.lower() in ("true", "false") for cell in cells):
-        words = present() if as_text else present_values(present(), csv)
-        if words.str.to_lowercase().is_in(["true", "false"]).all():
+    if any(cell.lower() in ("true", "false") for cell in cells):
+        words = present().str.to_lowercase() if as_text else _truths(text, csv)
+        if words.is_in(["true", "false"]).all():
             return ColumnType("boolean")
     found = ColumnType("text", short_codes=all_are(_SHORT_CODE))
     return replace(found, printed_floats=as_text and all_are(_PRINTED_FLOAT))
+
+
+def _truths(text: pl.Series, csv: CsvOptions) -> pl.Series:
+    return without_errors(present_values(present_categories(text, csv), csv)).str.to_lowercase()
 
 
 def _type_of_numbers(text: pl.Series, csv: CsvOptions, mark: str | None) -> ColumnType | None:

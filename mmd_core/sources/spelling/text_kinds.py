@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from mmd_core.config.options import CsvOptions
-from mmd_core.sources.spelling.null_markers import present_cells
+from mmd_core.sources.spelling.null_markers import nulled, present_cells
 from mmd_core.sources.spelling.text_numbers import UNIT
 from mmd_core.stats.arrays import spread_out
 
@@ -27,6 +27,11 @@ _NUMBER = re.compile(
 # Such as C569733, 85123A or V45.81.
 _LETTERED = re.compile(r"[A-Za-z]{1,4}-?\d[\d.]+[A-Za-z]{0,3}|\d{3,}(?![eE]\d)-?[A-Za-z]{1,3}\d*")
 _DIGITS = r"^[0-9]+(?:\.[0-9]+)?$"
+
+
+def without_errors(text: pl.Series) -> pl.Series:
+    """For times and Booleans, which have no NaN to keep a bad cell's text in."""
+    return nulled(text, text.str.contains(SPREADSHEET_ERROR))
 
 
 def sample_cells(values: pl.Series, csv: CsvOptions) -> list[str]:

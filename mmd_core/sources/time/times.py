@@ -5,6 +5,7 @@ import polars as pl
 from mmd_core.config.options import CsvOptions, TimeOptions
 from mmd_core.errors import ConfigError, DataError
 from mmd_core.sources.spelling.null_markers import present_values
+from mmd_core.sources.spelling.text_kinds import without_errors
 from mmd_core.sources.time.spellings import SET_FORMAT, assemble, plain_clock, read_spelt, split_times
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -65,7 +66,8 @@ def _finite(times: pl.Series) -> pl.Series:
 
 
 def _present(values: pl.Series) -> pl.Series:
-    return present_values(values, CsvOptions(null_markers=("NaN", "nan", "infinity", "-infinity")))
+    markers = CsvOptions(null_markers=("NaN", "nan", "infinity", "-infinity"))
+    return without_errors(present_values(values, markers))
 
 
 def _from_local(clock: pl.Series, zone: str) -> pl.Series:
