@@ -9,6 +9,8 @@ from mmd_core.signals.kinds import KINDS, UNUSUAL_VALUES, Signal
 _CONFINED = 0.85
 # Of a column's unusual signals, a plainer one leads if it counts this part of the rows that any does.
 _MOST_OF_THEM = 0.6
+# A fault of whole rows leads unless a column's is this many times as strong, and so more likely its cause.
+_WHOLE_ROWS_LEAD = 3
 
 
 def blame_pairs(signals: list[Signal]) -> list[Signal]:
@@ -37,7 +39,7 @@ def blame_pairs(signals: list[Signal]) -> list[Signal]:
 def leading_signals(signals: Sequence[Signal]) -> list[Signal]:
     """One for each column at fault and each fault of whole rows, or for each segment that it is confined to.
 
-    Faults of whole rows come first and changes of mix last, as the former bring the latter about.
+    Changes of mix come last, as other faults bring them about.
     """
     groups: dict[tuple[str | None, str], list[Signal]] = {}
     for own in signals:
@@ -46,8 +48,10 @@ def leading_signals(signals: Sequence[Signal]) -> list[Signal]:
     leading = [own for group in groups.values() for own in _by_place(group)]
     # Rows that a column's fault has made alike are no second fault.
     if any(own.feature for own in leading):
-        leading = [own for own in leading if own.signal != "copies"]
-    return sorted(leading, key=lambda own: (*_rank(own), -_strength(own)))
+        leading = [own for own in leading if own.signal not in ("copies", "recurring")]
+    return sorted(
+        leading, key=lambda own: (not own.broken, -_strength(own) * (1 if own.feature else _WHOLE_ROWS_LEAD))
+    )
 
 
 def _by_place(group: list[Signal]) -> list[Signal]:
@@ -75,10 +79,6 @@ def _plainest(group: list[Signal]) -> Signal:
     least, order = _MOST_OF_THEM * max(abs(_excess(own)) for own in broken), list(KINDS)
     large = [own for own in broken if abs(_excess(own)) >= least]
     return min(large, key=lambda own: (order.index(own.signal), -_strength(own)))
-
-
-def _rank(signal: Signal) -> tuple[bool, bool]:
-    return not signal.broken, signal.feature is not None
 
 
 def _strength(signal: Signal) -> float:

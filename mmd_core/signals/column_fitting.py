@@ -32,6 +32,7 @@ _ROWS_PER_CELL = 24
 # Where more rows than this hold a value of their own, new values are no news.
 _MOSTLY_NEW = 0.5
 _ON_STEP = 0.98
+_LEAST_STEPS_TO_A_FENCE = 5
 
 
 def fit_category(
@@ -73,7 +74,8 @@ def fit_number(feature: Feature, column: Array, periods: Array) -> ColumnFit:
     marks = [_after(bound) if signal == "above" else bound for signal, bound in bounds]
     # A text's value is its length, and those of length 0 get a level to themselves.
     blank = [1] * feature.is_text
-    bottom, top = _fences(finite)
+    step, round_step = (0.0, 0.0) if is_length or origin else _steps(exact)
+    bottom, top = _fences(finite, step)
     edges = np.unique(np.array([*cuts, *marks, *blank, low, _after(high), bottom, _after(top)], finite.dtype))
     null = len(edges) + 1
 
@@ -90,7 +92,6 @@ def fit_number(feature: Feature, column: Array, periods: Array) -> ColumnFit:
         probes[Probe(name, signal, number_text(bound, origin))] = (*counted, 0)
     for value in common:
         probes[Probe(name, "share", number_text(value, origin))] = (level(value), level(value), 0)
-    step, round_step = (0.0, 0.0) if is_length or origin else _steps(exact)
     if _repeats(known) and not is_length:
         probes[Probe(name, "new_numbers")] = (0, null - 1, UNSEEN)
     if step:
@@ -134,10 +135,11 @@ def _bounds(finite: Array, known: Known) -> list[tuple[str, Any]]:
     return list(dict.fromkeys(bounds))
 
 
-def _fences(finite: Array) -> Array:
-    """One range beyond each end, to tell a wild value from a mere record. Zero, where none is negative."""
+def _fences(finite: Array, step: float) -> Array:
+    """Two ranges beyond each end, to tell a wild value from a mere record. Zero, where none is negative."""
     low, high = _quantiles(finite, np.array([0.001, 0.999])).astype(float).clip(-1e300, 1e300).tolist()
-    reach = max(high - low, abs(high) * 1e-6)
+    least, most = finite[[0, -1]].astype(float).clip(-1e300, 1e300).tolist()
+    reach = max(2 * (high - low or most - least), _LEAST_STEPS_TO_A_FENCE * step, abs(high) * 1e-6)
     digits = 1 - math.floor(math.log10(reach)) if reach else 0
     bottom = low - reach if finite[0] < 0 else max(low - reach, 0)
     return narrowed(np.array([round(bottom, digits), round(high + reach, digits)], float), finite.dtype)

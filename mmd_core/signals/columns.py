@@ -65,6 +65,14 @@ class ColumnFit:
         within = np.where(first > last, around, (level >= first) & (level <= last))
         return (within & (flags & flag == flag)).astype(np.float64)
 
+    def is_plausible(self, found: Distinct, smooth: bool) -> Array:
+        """Numbers on the step and within the fences that set a record, or that a smooth series wanders to."""
+        if not self.step:
+            return np.zeros(len(found.values), bool)
+        odd = [index for index, probe in enumerate(self.probes) if probe.signal in ("outside", "off_step")]
+        records = (found.values < self.known.values[0]) | (found.values > self.known.values[-2])
+        return ~self.members[:, odd].any(axis=1)[found.cells] & (smooth | (records & (found.values != 0)))
+
     def heights(self, values: Array) -> Array:
         """In whole thousandths of the usual `span`, which add up exactly. Outliers are drawn in."""
         low, high = self.span

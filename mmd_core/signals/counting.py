@@ -11,7 +11,7 @@ from mmd_core.batches.batch import Batch, content_hashes
 from mmd_core.batches.tallies import Segment
 from mmd_core.signals.column_fitting import COMMON_CATEGORY
 from mmd_core.signals.columns import FLAGS, Distinct, is_null
-from mmd_core.signals.fitting import SignalFit
+from mmd_core.signals.fitting import SMOOTH, SignalFit
 from mmd_core.signals.kinds import number_text
 from mmd_core.signals.repeats import HashSample
 from mmd_core.signals.slots import SLOTS
@@ -27,7 +27,7 @@ class SignalCounts:
 
     `slots` holds the rows of each time slot, NaN where the clock skips it. By column and slot, `extremes`
     counts the rows that are extreme or null and `heights` sums the numbers. `contents` samples whole rows,
-    and `events` rows with their times.
+    and `events` rows with their times in the window.
     """
 
     segments: tuple[Segment, ...]
@@ -93,7 +93,7 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
     period, places = int(edges[0]), _Places(batch, segments)
     slot = np.searchsorted(edges[1:-1], batch.times, "right")
     hits, bins, extremes, heights, texts = [], {}, [], [], []
-    shares = np.zeros((len(fit.columns), CANDIDATES))
+    shares = np.zeros((2 * len(fit.columns), CANDIDATES))
     spiked = np.zeros((len(segments) + 1, *shares.shape), np.int64)
     for index, column in enumerate(fit.columns):
         distinct = column.distinct(counted_values(batch, column.name), period)
@@ -103,13 +103,15 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
         bins[column.name] = column.bins[levels]
         extremes.append(np.bincount(slot[column.extreme[levels]], minlength=SLOTS))
         heights.append(np.bincount(slot, column.heights(distinct.values)[distinct.of_row], SLOTS))
-        best = _candidates(distinct, len(batch))
-        texts.append(tuple(_text(value, batch.names, column.origin) for value in distinct.values[best]))
-        shares[index, : len(best)] = distinct.shares[best]
-        if len(best):
-            rank = np.full(len(distinct.values), CANDIDATES)
-            rank[best] = np.arange(len(best))
-            spiked[:, index] = places.count(rank[distinct.of_row], CANDIDATES + 1)[:, :-1]
+        rank = np.full(len(distinct.values), 2 * CANDIDATES)
+        smooth = fit.persistence.get(column.name, 1) > SMOOTH / 2
+        is_known = (distinct.shares > 0) | column.is_plausible(distinct, smooth)
+        for known, best in enumerate(_candidates(distinct, is_known, len(batch))):
+            texts.append(tuple(_text(value, batch.names, column.origin) for value in distinct.values[best]))
+            shares[2 * index + known, : len(best)] = distinct.shares[best]
+            rank[best] = known * CANDIDATES + np.arange(len(best))
+        found = places.count(rank[distinct.of_row], 2 * CANDIDATES + 1)
+        spiked[:, 2 * index : 2 * index + 2] = found[:, :-1].reshape(-1, 2, CANDIDATES)
     halves = fit.halves_for(period)
     hits += [places.count(pair.hits(bins, halves), 2)[:, 1:] for pair in fit.pairs]
     hits += [places.count(repeated_texts(batch, name), 2)[:, 1:] for name in fit.texts]
@@ -123,17 +125,17 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
         np.array(extremes),
         np.array(heights),
         HashSample.of(contents),
-        HashSample.of(mix(batch.times, contents)),
+        HashSample.of(mix(batch.times - period, contents)),
     )
 
 
-def _candidates(distinct: Distinct, rows: int) -> Array:
+def _candidates(distinct: Distinct, is_known: Array, rows: int) -> list[Array]:
     # More of a common category is a change of mix, which its own share shows.
     is_common = (distinct.shares >= COMMON_CATEGORY) & (distinct.values.dtype == np.uint64)
     repeated = np.flatnonzero((distinct.counts > 1) & ~is_null(distinct.values) & ~is_common)
     excess = surplus(distinct.counts[repeated], distinct.shares[repeated] * rows)
-    best = np.argsort(-excess, kind="stable")[:CANDIDATES]
-    return repeated[best[excess[best] > 0]]
+    best = repeated[np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)]]
+    return [best[is_known[best] == known][:CANDIDATES] for known in (False, True)]
 
 
 def _text(value: np.uint64 | np.float64, names: dict[int, str], origin: int) -> str:

@@ -13,16 +13,25 @@ from mmd_core.signals.columns import ColumnFit, levels_of, narrowed
 from mmd_core.signals.kinds import Probe
 from mmd_core.signals.pairs import BOTH_HALVES, Pair, fit_pairs
 from mmd_core.signals.texts import counted_values
-from mmd_core.stats.hashing import text_hash
+from mmd_core.stats.arrays import Array
+from mmd_core.stats.hashing import mix, text_hash
+
+# The persistence of a smooth series. Its longer swings show in the spread between windows.
+SMOOTH = 12.0
+_LEAST_SHUFFLED = 20
 
 
 @dataclass(frozen=True)
 class SignalFit:
-    """`periods` are the reference's windows in order. They belong to its two halves in turn."""
+    """`periods` are the reference's windows in order. They belong to its two halves in turn.
+
+    `persistence` is, for each number, how many of its rows in a row tell no more than one would.
+    """
 
     columns: tuple[ColumnFit, ...]
     pairs: tuple[Pair, ...]
     periods: tuple[int, ...]
+    persistence: dict[str | None, float]
     texts: tuple[str, ...] = ()
 
     @cached_property
@@ -58,7 +67,18 @@ def fit_signals(sample: Batch, tally: Tally, features: tuple[Feature, ...]) -> S
         columns.append(column)
         bins[name] = column.bins[levels_of(narrowed(values, column.edges.dtype), column.edges)]
     sizes = {column.name: int(column.bins[-1]) + 1 for column in columns}
+    # Windows that have few rows in the sample are shuffled several at a time.
+    together = -(-_LEAST_SHUFFLED * len(periods) // len(sample)) if len(periods) else len(sample)
+    shuffle = np.lexsort((mix(np.arange(len(sample))), window_of_row // together))
+    pairs = fit_pairs(bins, sizes, window_of_row % 2, shuffle)
+    numbers = [own.name for own in features if own.kind == "number" and len(periods)]
+    persistence: dict[str | None, float] = {name: _persistence(bins[name]) for name in numbers}
     texts = tuple(feature.name for feature in features if feature.is_text)
-    return SignalFit(
-        tuple(columns), fit_pairs(bins, sizes, window_of_row % 2), tuple(periods.tolist()), texts
-    )
+    return SignalFit(tuple(columns), pairs, tuple(periods.tolist()), persistence, texts)
+
+
+def _persistence(ranks: Array) -> float:
+    """From the correlation of each row with the next, as for an autoregression."""
+    centred = ranks - ranks.mean()
+    correlation = max(0.0, float(centred[1:] @ centred[:-1]) / max(float(centred @ centred), 1e-9))
+    return min(round((1 + correlation) / max(1 - correlation, 1e-9), 3), SMOOTH)

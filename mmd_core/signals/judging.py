@@ -9,12 +9,12 @@ import numpy as np
 from mmd_core.config.monitors import AlertSettings, Monitor
 from mmd_core.signals.blaming import blame_pairs
 from mmd_core.signals.counting import SignalCounts
-from mmd_core.signals.fitting import SignalFit
+from mmd_core.signals.fitting import SMOOTH, SignalFit
 from mmd_core.signals.history import Counted, line_up, yardsticks
 from mmd_core.signals.kinds import KINDS, ROWS_REPEATED, Signal
 from mmd_core.signals.measures import Measures, measure
 from mmd_core.signals.scoring import Baseline, angle, baseline, dispersion_of, log_odds, nearest, score
-from mmd_core.signals.spikes import surplus
+from mmd_core.signals.spikes import KNOWN, surplus
 from mmd_core.stats.arrays import Array
 
 _LEAST_WINDOWS = 5
@@ -50,7 +50,7 @@ def judge_signals(
     # A season's few windows only say where to expect a share. How well it is known is up to the others.
     usual[2:] = [own.as_sure_as(usual[0]) for own in usual[2:]]
 
-    hits, trials, dispersion = found.hits[-1], found.trials[-1], _dispersion(found, *usual[:2])
+    hits, trials, dispersion = found.hits[-1], found.trials[-1], _dispersion(fit, found, *usual[:2])
     learned = np.count_nonzero(used.reference | used.recent, axis=0)
     scores = nearest([own.known(score(hits, trials, own, dispersion, learned)) for own in usual])
     judged = (learned >= _LEAST_WINDOWS) & (trials > 0)
@@ -79,12 +79,11 @@ def judge_signals(
     return blame_pairs(signals)
 
 
-def _dispersion(found: Measures, reference: Baseline, recent: Baseline) -> Array:
+def _dispersion(fit: SignalFit, found: Measures, reference: Baseline, recent: Baseline) -> Array:
     """Among many signals some look steady by luck, so a column's mix sets a floor for all that follow it."""
     own = dispersion_of(reference, recent)
-    broken, follows_mix = found.by_signal(
-        lambda own: (KINDS[own.signal].broken, KINDS[own.signal].follows_mix)
-    )
+    broken = found.by_signal(lambda own: KINDS[own.signal].broken)
+    follows_mix = found.by_signal(lambda own: KINDS[own.signal].follows_mix)
     hits, trials = reference.hits + recent.hits, reference.trials + recent.trials
     telling = ~broken & (np.minimum(hits, trials - hits) > 2 * (reference.windows + recent.windows))
     groups, size = (
@@ -93,8 +92,15 @@ def _dispersion(found: Measures, reference: Baseline, recent: Baseline) -> Array
     )
     logs = np.bincount(groups[0], np.log(np.maximum(own, 0.5)) * telling, size)
     typical = np.exp(logs / np.maximum(np.bincount(groups[0], telling, size), 1))
-    least = np.where(found.place, _LEAST_SEGMENT_DISPERSION, 1.0)
-    return np.maximum(np.maximum(own, typical[groups].max(axis=0) * follows_mix), least)
+    # Ordinary values come in runs. Those that the reference lacks are news however they come.
+    in_runs = (follows_mix > 0) | found.by_signal(lambda own: own[1:] == ("spike", KNOWN))
+    persistence = np.array([fit.persistence.get(name, 1.0) for name in found.features])[found.columns]
+    runs = persistence.max(axis=0) * in_runs
+    floors = (
+        typical[groups].max(axis=0) ** np.maximum(follows_mix, np.where(runs > 1, runs / SMOOTH, 0)),
+        runs,
+    )
+    return np.max([own, *floors, np.where(found.place, _LEAST_SEGMENT_DISPERSION, 1.0)], axis=0)
 
 
 def _is_large(fit: SignalFit, found: Measures, usual: list[Baseline], settings: AlertSettings) -> Array:
@@ -119,7 +125,14 @@ def _worth_storing(found: Measures, usual: list[Baseline], scores: Array, unusua
     had_rows = ((usual[0].hits > 0) | (usual[1].hits > 0)) & found.by_signal(
         lambda own: own.signal != "spike"
     )
-    worth = np.flatnonzero((found.hits[-1] > 0) | had_rows)
+    worth = (found.hits[-1] > 0) | had_rows
+    # Of a column's two spikes, the lesser says nothing more.
+    spikes = np.flatnonzero(worth & found.by_signal(lambda own: own.signal == "spike"))
+    spikes = spikes[np.lexsort((-scores[spikes], ~unusual[spikes]))]
+    worth[spikes] = False
+    owners = found.place[spikes] * len(found.features) + found.columns[0, spikes]
+    worth[spikes[np.unique(owners, return_index=True)[1]]] = True
+    worth = np.flatnonzero(worth)
     ranked = worth[np.lexsort((-np.abs(scores[worth]), found.place[worth] > 0, ~unusual[worth]))]
     return np.sort(ranked[: max(_MOST_STORED, np.count_nonzero(unusual))])
 
@@ -132,7 +145,8 @@ def _as_counted(
     spike: Signal, fit: SignalFit, counts: SignalCounts, recent: Sequence[SignalCounts]
 ) -> Signal:
     """A spike is scored by its surplus, against the largest of each other window, and stored as its rows."""
-    column, label = fit.numbers[str(spike.feature)], spike.segment.label if spike.segment else None
+    column = 2 * fit.numbers[str(spike.feature)] + (spike.value == KNOWN)
+    label = spike.segment.label if spike.segment else None
     found, shares = counts.spikes.counts[counts.places[label], column], counts.spikes.shares[column]
     best = int(surplus(found, shares * counts.rows[0]).argmax())
     value, share = counts.spikes.values[column][best], float(shares[best])

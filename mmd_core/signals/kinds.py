@@ -21,15 +21,15 @@ class Probe(NamedTuple):
 class Kind(NamedTuple):
     """A share must move by `least_move` on the arcsine scale, and its odds by the factor `least_odds`.
 
-    From nothing, a move of 0.1 reaches 0.25% of the rows, 0.35 reaches 3% and 0.7 reaches 12%. A signal
-    that `follows_mix` is taken to vary between windows at least as much as its column's mix does.
+    From nothing, a move of 0.1 reaches 0.25% of the rows, 0.35 reaches 3% and 0.7 reaches 12%. A signal is
+    taken to vary between windows at least as much as its column's mix does, to the power `follows_mix`.
     """
 
     reason: str
     least_move: float = 0.1
     least_odds: float = 5.0
     falls: bool = False
-    follows_mix: bool = False
+    follows_mix: float = 0.0
 
     @property
     def broken(self) -> bool:
@@ -39,31 +39,32 @@ class Kind(NamedTuple):
 
 UNUSUAL_VALUES, UNUSUAL_MIX, EXPECTATION_FAILED = "unusual_values", "unusual_mix", "expectation_failed"
 PAIR_BROKEN, ROWS_REPEATED, ROWS_MISSING = "pair_broken", "rows_repeated", "rows_missing"
-_MIX = Kind(UNUSUAL_MIX, 0.22, 2.0, falls=True, follows_mix=True)
+_MIX = Kind(UNUSUAL_MIX, 0.22, 2.0, falls=True, follows_mix=1.0)
 
 # Where several signals of a column are unusual, the earliest here says most plainly what is wrong.
 KINDS = {
     "replayed": Kind(ROWS_REPEATED, 0.5),
+    "recurring": Kind(ROWS_REPEATED, 0.5),
     "duplicates": Kind(ROWS_REPEATED, 0.15, 3.0),
     "gap": Kind(ROWS_MISSING, 0.25),
     "nulls": Kind(UNUSUAL_VALUES, least_odds=1.5, falls=True),
     "lone_nulls": Kind(UNUSUAL_VALUES),
     "empty": Kind(UNUSUAL_VALUES, least_odds=2.0),
     # More rows bring more chance repeats of short texts, such as "thanks".
-    "repeated_text": Kind(UNUSUAL_VALUES, 0.25, 3.0, follows_mix=True),
+    "repeated_text": Kind(UNUSUAL_VALUES, 0.25, 3.0, follows_mix=1.0),
     "spike": Kind(UNUSUAL_VALUES),
     "outside": Kind(UNUSUAL_VALUES),
     "rounded": Kind(UNUSUAL_VALUES, 0.5),
     "off_step": Kind(UNUSUAL_VALUES, 0.2),
     # New products, prices and timetables bring some new values and combinations in any month.
-    "new_categories": Kind(UNUSUAL_VALUES, 0.35, follows_mix=True),
-    "new_numbers": Kind(UNUSUAL_VALUES, 0.7, follows_mix=True),
-    "mismatch": Kind(PAIR_BROKEN, 0.2, 2.0, follows_mix=True),
+    "new_categories": Kind(UNUSUAL_VALUES, 0.35, follows_mix=1.0),
+    "new_numbers": Kind(UNUSUAL_VALUES, 0.7, follows_mix=1.0),
+    "mismatch": Kind(PAIR_BROKEN, 0.2, 2.0, follows_mix=0.5),
     "copies": Kind(ROWS_REPEATED, 0.35),
     "share": _MIX,
     "above": _MIX,
     "below": _MIX,
-    "burst": Kind(UNUSUAL_MIX, 0.7, follows_mix=True),
+    "burst": Kind(UNUSUAL_MIX, 0.7, follows_mix=1.0),
     "upset": Kind(UNUSUAL_MIX, 0.22, 2.0),
     "early": _MIX,
     "late": _MIX,

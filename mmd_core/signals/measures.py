@@ -13,7 +13,7 @@ from mmd_core.signals.counting import SignalCounts
 from mmd_core.signals.fitting import SignalFit
 from mmd_core.signals.kinds import PAIRED, Probe
 from mmd_core.signals.slots import SLOTS, ends, gaps, upsets, usual_profile
-from mmd_core.signals.spikes import surplus
+from mmd_core.signals.spikes import KNOWN, NEW, surplus
 from mmd_core.stats.arrays import Array
 
 
@@ -57,7 +57,11 @@ def measure(
     mirrored = [Probe(fit.probes[index].value, "mismatch", fit.probes[index].feature) for index in paired]
     spikes = surplus(spiked, expected[:, None]).max(axis=3)
     by_place = np.concatenate([counted, counted[..., paired], spikes], axis=2)
-    probes = [*fit.probes, *mirrored, *(Probe(column.name, "spike") for column in fit.columns)]
+    probes = [
+        *fit.probes,
+        *mirrored,
+        *(Probe(own.name, "spike", kind) for own in fit.columns for kind in (NEW, KNOWN)),
+    ]
     whole = _bursts(fit, windows, starts) | _times(fit, windows, starts) | _repeats(windows, order)
     hits, trials = np.array(list(whole.values())).transpose(1, 2, 0)
     hits = np.hstack([by_place.reshape(len(windows), -1), hits])
@@ -101,11 +105,13 @@ def _times(fit: SignalFit, windows: Sequence[SignalCounts], starts: Sequence[dat
 
 
 def _repeats(windows: Sequence[SignalCounts], order: Array) -> dict[Probe, Array]:
-    replayed = np.zeros((len(windows), 2))
+    replayed, recurring = np.zeros((2, len(windows), 2))
     for earlier, later in pairwise(order):
-        replayed[later] = windows[later].contents.shared_with(windows[earlier].contents)
+        replayed[later] = windows[later].events.shared_with(windows[earlier].events)
+        recurring[later] = windows[later].contents.shared_with(windows[earlier].contents)
     return {
         Probe(None, "replayed"): replayed.T,
+        Probe(None, "recurring"): recurring.T,
         Probe(None, "duplicates"): np.array([own.events.repeated for own in windows]).T,
         Probe(None, "copies"): np.array([own.contents.repeated for own in windows]).T,
     }

@@ -35,15 +35,23 @@ class Pair:
         return table.ravel()[bins[str(self.probe.feature)] * table.shape[1] + bins[str(self.probe.value)]]
 
 
-def fit_pairs(bins: dict[str, Array], sizes: dict[str, int], half: Array) -> tuple[Pair, ...]:
-    """`bins` holds each row's bin by column, the last of `sizes` for a null. `half` is 0 or 1 by row."""
+def fit_pairs(bins: dict[str, Array], sizes: dict[str, int], half: Array, shuffle: Array) -> tuple[Pair, ...]:
+    """`bins` holds each row's bin by column, the last of `sizes` for a null. `half` is 0 or 1 by row.
+
+    `shuffle` reorders the rows within their windows. Columns that only move together from one window to the
+    next make no pair, as nothing ties them row by row.
+    """
     if len(np.unique(half)) < 2:
         return ()
     found = []
     for first, second in _shortlist(bins):
         shape = (2, sizes[first], sizes[second])
-        cells = (half * shape[1] + bins[first]) * shape[2] + bins[second]
-        gain, avoided, shuffled = _avoided(np.bincount(cells, minlength=np.prod(shape)).reshape(shape))
+        cells = (half * shape[1] + bins[first]) * shape[2]
+        tables = (
+            np.bincount(cells + own, minlength=np.prod(shape))
+            for own in (bins[second], bins[second][shuffle])
+        )
+        gain, avoided, shuffled = _avoided(*(own.reshape(shape) for own in tables))
         if gain > _LEAST_GAIN + 4 / np.sqrt(len(half)):
             found.append((gain, Pair(Probe(first, "mismatch", second), avoided, shuffled)))
     pairs, partners = [], dict.fromkeys(bins, 0)
@@ -67,7 +75,7 @@ def _shortlist(bins: dict[str, Array]) -> list[tuple[str, str]]:
     return [(names[first], names[second]) for first, second in sorted(chosen)]
 
 
-def _avoided(counts: Array) -> tuple[float, Array, float]:
+def _avoided(counts: Array, mixed: Array) -> tuple[float, Array, float]:
     """The table that best tells the other half's rows from shuffled ones, and by how much."""
     counts[:, -1, :] = counts[:, :, -1] = 0
     rows = np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
@@ -75,9 +83,9 @@ def _avoided(counts: Array) -> tuple[float, Array, float]:
     options = []
     for ratio in _RATIOS:
         avoided = counts + 0.5 < ratio * chance
-        real, shuffled = (own[::-1][avoided].sum() / rows.sum() for own in (counts, chance))
+        real, shuffled = (own[::-1][avoided].sum() / rows.sum() for own in (counts, mixed))
         # The more rows a share usually has, the more it moves from one window to the next.
-        gain = 2 * (np.arcsin(np.sqrt(shuffled)) - np.arcsin(np.sqrt(real))) / (1 + 2 * np.sqrt(real))
+        gain = 2 * (np.arcsin(np.sqrt(min(shuffled, 1))) - np.arcsin(np.sqrt(real))) / (1 + 2 * np.sqrt(real))
         options.append((float(gain), (avoided[0] + 2 * avoided[1]).astype(np.uint8), float(shuffled)))
     return max(options, key=lambda option: option[0])
 

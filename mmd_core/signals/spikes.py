@@ -7,13 +7,15 @@ import numpy as np
 
 from mmd_core.stats.arrays import Array
 
-CANDIDATES = 6
+CANDIDATES = 4
+NEW, KNOWN = "new", "known"
 
 
 @dataclass(frozen=True)
 class Spikes:
-    """By column and candidate: its text, its share of the reference, and its rows by place.
+    """By list and candidate: its text, its share of the reference, and its rows by place.
 
+    Each column has a list of new values and then one of known values, whose ordinary surges would hide them.
     A value that stands out in a window stands out in the chunks that hold most of its rows, so keeping a
     few for each chunk loses only values that could not alert.
     """

@@ -89,8 +89,8 @@ def test_chunks_add_up_to_the_window_in_any_order():
         for name in ("rows", "hits", "slots", "extremes", "heights"):
             assert np.array_equal(getattr(total, name), getattr(whole, name))
         assert np.array_equal(total.contents.counts, whole.contents.counts)
-        assert total.spikes.values[1][0] == "-7"
-        assert total.spikes.counts[0, 1, 0] == (batch.columns["price"] == -7).sum()
+        assert total.spikes.values[2][0] == "-7"
+        assert total.spikes.counts[0, 2, 0] == (batch.columns["price"] == -7).sum()
     repeated, rows = whole.contents.repeated
     assert rows < 1500 and repeated / rows == pytest.approx(500 / 4500, abs=0.03)
 

@@ -62,7 +62,7 @@ COLUMN_FAULTS = {
     "default": (in_one_of(33, "colour", pl.lit("UNKNOWN")), "colour is 'UNKNOWN' in 16 of 500 rows"),
     "nulls": (in_one_of(33, "level", None), "level is null in 16 of 500 rows"),
     "mean": (in_one_of(20, "level", 27.512), "level is 27.512 in 25 of 500 rows"),
-    "wild": (in_one_of(60, "level", pl.col("level") * 1000 + 999), "level is outside 0 to 110 in 9 of 500"),
+    "wild": (in_one_of(60, "level", pl.col("level") * 1000 + 999), "level is outside 0 to 160 in 9 of 500"),
     "sparse scaled": (pl.col("refund") * 100, "refund is outside 0 to "),
     "sparse zeroed": (pl.col("refund") * 0, "refund is 0 in 500 of 500 rows (100%); usually 91.7%"),
     "flag": (in_one_of(25, "flagged", True), "flagged is 'true' in 2"),

@@ -28,6 +28,7 @@ _OF_A_COLUMN = {
 }
 _OF_WHOLE_ROWS = {
     "replayed": "The previous window's rows came again: {percent} of this one's distinct rows are in it too",
+    "recurring": "The previous window's rows came again with other times: {percent} of this one's are in it",
     "duplicates": "Duplicates make up {rows}",
     "copies": "Duplicates of rows with other times make up {rows}",
     "early": "Times before {text} have {rows}",
