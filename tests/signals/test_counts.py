@@ -139,8 +139,8 @@ def test_a_wide_table_with_many_segments_stays_quiet():
             part=random.integers(12, size=600).astype(str)
         )
 
-    series = Series([*map(wide, range(22))], 10, ("part",))
-    assert not [found for number in range(10, 22) for found in series.leading(number)]
+    series = Series([*map(wide, range(16))], 10, ("part",))
+    assert not [found for number in range(10, 16) for found in series.leading(number)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ import pytest
 
 from mmd_core.config.file import load_config
 from mmd_core.errors import ConfigError
-from projects import Project, rows_on
+from mmd_core.tools.proposing.config_text import config_text
+from mmd_core.tools.proposing.proposal import propose
+from projects import Project, noon, rows_on
 
 NUMBER = pl.int_range(pl.len())
 RULES = {
@@ -76,3 +78,14 @@ def test_a_rule_that_makes_no_sense_is_refused(tmp_path, rule, said):
 def test_a_misspelt_column_is_named(tmp_path):
     project = Project(tmp_path).configure(expect={"prise": {"min": 0}}).fill(range(8))
     assert "'price'" in str(project.run(7).errors)
+
+
+def test_the_rules_that_init_suggests_work_once_uncommented(tmp_path):
+    odd = {'a "b".c': pl.col("colour") + "#"}
+    project = Project(tmp_path).fill(range(10), **odd)
+    text = config_text(propose({"source": str(project.data)}, noon(12)), tmp_path)
+    head, _, rules = text.partition("# [monitor.expect.")
+    project.config.write_text(f"{head}[monitor.expect." + rules.replace("\n# ", "\n"))
+    expect = load_config(project.config).monitors[0].expect
+    assert expect['a "b".c'].values == ("green#", "red#")
+    assert (expect["items"].min, expect["items"].max_nulls) == (0, 0) and expect["items"].max > 9

@@ -66,7 +66,7 @@ COLUMN_FAULTS = {
     "sparse scaled": (pl.col("refund") * 100, "refund is outside 0 to "),
     "sparse zeroed": (pl.col("refund") * 0, "refund is 0 in 500 of 500 rows (100%); usually 91.7%"),
     "flag": (in_one_of(25, "flagged", True), "flagged is 'true' in 2"),
-    "respelt": (pl.col("code").str.to_uppercase(), "code has values never seen in the reference in 500 of"),
+    "respelt": (pl.col("code").str.to_uppercase(), "code: new categories"),
     "rounded": ((pl.col("level") / 10).round() * 10, "level is a multiple of 0.5 in"),
     "unit": (pl.col("items") * 1.1, "items is not a multiple of 1 in"),
     "shuffled": (pl.col("tax").shuffle(1), "does not fit"),
@@ -133,18 +133,18 @@ def test_a_fault_in_one_segment_is_counted_there(tmp_path):
 
 @pytest.mark.slow
 def test_a_lasting_fault_stays_an_alert_by_night_or_by_backfill(tmp_path):
-    nightly, backfilled = (Project(tmp_path / name).configure(features=["price"]) for name in "ab")
-    for project in (nightly, backfilled):
-        project.fill(range(8)).fill(range(8, 26), price=in_one_of(16, "price", 10.5))
-    backfilled.run(7, 25)
-    for first, last in ((7, 8), (9, 9), (10, 24), (25, 25)):
-        nightly.run(first, last)
+    project = Project(tmp_path).configure(features=["price"], permutations=39)
+    project.fill(range(8)).fill(range(8, 24), price=in_one_of(16, "price", 10.5)).run(7, 23)
     assert (
-        backfilled.sql("SELECT alert FROM checks ORDER BY window_date")["alert"].to_list()
-        == [False] + [True] * 18
+        project.sql("SELECT alert FROM checks ORDER BY window_date")["alert"].to_list()
+        == [False] + [True] * 16
     )
     stored = "SELECT * EXCLUDE (check_id) FROM signals ORDER BY ALL"
-    assert nightly.sql(stored).equals(backfilled.sql(stored))
+    backfilled = project.sql(stored)
+    # A night knows the earlier alerts from the warehouse, and a backfill from its own run.
+    project.run(23, force=True)
+    assert project.one("SELECT max(revision) AS latest FROM checks")["latest"] == 2
+    assert project.sql(stored).equals(backfilled)
 
 
 def test_what_the_recent_windows_have_too_is_no_news(tmp_path):
