@@ -8,6 +8,7 @@ import numpy as np
 
 from mmd_core.batches.columns import Feature
 from mmd_core.signals.columns import (
+    FEW_VALUES,
     IN_MANY_WINDOWS,
     OFF_STEP,
     ROUNDED,
@@ -150,6 +151,8 @@ def _steps(finite: Array) -> tuple[float, float]:
     distinct = np.unique(finite)
     low, high = _quantiles(distinct, np.array([0.1, 0.9])).tolist()
     if not 1e-300 < high - low < 1e300:
+        return 0.0, 0.0
+    if len(distinct) < FEW_VALUES and not is_multiple(distinct, 1.0).all():
         return 0.0, 0.0
     top = math.floor(math.log10(high - low))
     for power in range(top, top - 7, -1):

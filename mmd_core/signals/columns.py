@@ -12,6 +12,8 @@ from mmd_core.stats.arrays import Array
 # A cell is a level (a range of numbers, or a category) together with these flags.
 UNSEEN, OFF_STEP, ROUNDED, FLAGS = 1, 2, 4, 8
 IN_MANY_WINDOWS = np.iinfo(np.int64).min
+# Too few to show what step a number moves by.
+FEW_VALUES = 5
 # Stored in 32 bits, a multiple of a step is this far from being one.
 _STORAGE_ERROR = 2e-7
 
@@ -67,7 +69,7 @@ class ColumnFit:
 
     def is_plausible(self, found: Distinct, smooth: bool) -> Array:
         """Numbers on the step and within the fences that set a record, or that a smooth series wanders to."""
-        if not self.step:
+        if not self.step and not (smooth and 2 < len(self.known.values) <= FEW_VALUES):
             return np.zeros(len(found.values), bool)
         odd = [index for index, probe in enumerate(self.probes) if probe.signal in ("outside", "off_step")]
         records = (found.values < self.known.values[0]) | (found.values > self.known.values[-2])

@@ -18,6 +18,8 @@ from mmd_core.stats.hashing import mix, text_hash
 
 # The persistence of a smooth series. Its longer swings show in the spread between windows.
 SMOOTH = 12.0
+# With so many smooth numbers the rows are readings of one thing, whose noisier gauges keep their level too.
+_SERIES_COLUMNS, _SERIES_PART = 5, 0.6
 _LEAST_SHUFFLED = 20
 
 
@@ -73,6 +75,9 @@ def fit_signals(sample: Batch, tally: Tally, features: tuple[Feature, ...]) -> S
     pairs = fit_pairs(bins, sizes, window_of_row % 2, shuffle)
     numbers = [own.name for own in features if own.kind == "number" and len(periods)]
     persistence: dict[str | None, float] = {name: _persistence(bins[name]) for name in numbers}
+    smooth = sum(own > SMOOTH / 2 for own in persistence.values())
+    if smooth >= max(_SERIES_COLUMNS, _SERIES_PART * len(numbers)):
+        persistence = dict.fromkeys(persistence, SMOOTH)
     texts = tuple(feature.name for feature in features if feature.is_text)
     return SignalFit(tuple(columns), pairs, tuple(periods.tolist()), persistence, texts)
 

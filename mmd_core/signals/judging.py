@@ -24,6 +24,8 @@ _LEAST_RECENT_FOR_TRAINING = 3
 _BUDGET = 0.005
 # A segment's rows have more in common than the table's, and its few of them hide how much.
 _LEAST_SEGMENT_DISPERSION = 1.5
+# One new route or product is a few percent of a segment.
+_SEGMENT_MIX_FACTOR = 2
 # A pair must go this part of the way to a shuffled one, or this far: timetables change a little.
 _PART_OF_A_SHUFFLE, _FAR_ENOUGH = 0.6, 0.6
 # A change of mix adds about a ninth of its move, squared, to U.
@@ -111,6 +113,7 @@ def _is_large(fit: SignalFit, found: Measures, usual: list[Baseline], settings: 
     )
     way = angle(found.by_signal(lambda own: shuffled.get(frozenset(own), 0.0))) - angle(usual[0].share)
     least_move = np.maximum(least_move, np.minimum(_PART_OF_A_SHUFFLE * way, _FAR_ENOUGH))
+    least_move *= np.where((found.place > 0) & (broken == 0), _SEGMENT_MIX_FACTOR, 1)
     least_effect = (1 - broken) * _MOVE_PER_ROOT_EFFECT * np.sqrt(settings.min_effect)
 
     hits, trials = found.hits[-1], found.trials[-1]

@@ -39,7 +39,7 @@ class Kind(NamedTuple):
 
 UNUSUAL_VALUES, UNUSUAL_MIX, EXPECTATION_FAILED = "unusual_values", "unusual_mix", "expectation_failed"
 PAIR_BROKEN, ROWS_REPEATED, ROWS_MISSING = "pair_broken", "rows_repeated", "rows_missing"
-_MIX = Kind(UNUSUAL_MIX, 0.22, 2.0, falls=True, follows_mix=1.0)
+_MIX = Kind(UNUSUAL_MIX, 0.26, 2.0, falls=True, follows_mix=1.0)
 
 # Where several signals of a column are unusual, the earliest here says most plainly what is wrong.
 KINDS = {
