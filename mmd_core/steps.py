@@ -65,6 +65,16 @@ def run_one(runner: StepRunner, step: Step[Value]) -> Value:
     return succeeded(outcome)
 
 
+def one_at_a_time(runner: StepRunner) -> StepRunner:
+    """No step is asked for until the one before it has been read."""
+
+    def run(steps: Iterable[Step[Value]]) -> Iterator[Value | MonitorError]:
+        for step in steps:
+            yield from runner([step])
+
+    return run
+
+
 def run_each(
     runner: StepRunner, items: Iterable[Item], steps_of: Callable[[Item], Sequence[Step[Value]]]
 ) -> Iterator[tuple[Item, Iterator[Value | MonitorError]]]:

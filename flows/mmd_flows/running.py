@@ -37,7 +37,10 @@ from mmd_warehouse.recording.checks import Records
 from mmd_warehouse.recording.sources import version_rows
 from mmd_warehouse.store import Warehouse
 
+# A kill loses at most this much work, and a backfill of quick windows does not write an entry for each.
 _COMMIT_SECONDS = 1.0
+# A long backfill must not fill the disk before the cache is trimmed at its end.
+_WINDOWS_PER_TRIM = 32
 _VERSIONED = ("mmd-monitor", "numpy", "polars", "pyarrow", "duckdb")
 
 # Told a monitor's name, the windows done and the windows in all.
@@ -205,6 +208,8 @@ class _Run:
                 if time.monotonic() - committed_at > _COMMIT_SECONDS:
                     self._warehouse.commit(records.take())
                     committed_at = time.monotonic()
+                if done % _WINDOWS_PER_TRIM == 0:
+                    self.cache.trim(limits.cache_megabytes * 10**6)
                 self._progress(monitor.name, done, len(windows))
         finally:
             self._warehouse.commit(records.take())

@@ -30,7 +30,8 @@ LEAST_WINDOWS = 5
 class Plan:
     """`given` is a reference that the config's days do not spell out: a training set's, or an accepted one.
 
-    `only` narrows the monitor to some of its features. Only the monitor's own plan `reads_model`.
+    `only` narrows the monitor to some of its features, where those set `apart` are tested on their own.
+    Only the monitor's own plan `reads_model`.
     `listings` are by role: source, reference and labels.
     """
 
@@ -41,6 +42,7 @@ class Plan:
     reference_parts: tuple[Part, ...]
     given: Stretches | None = None
     only: frozenset[str] | None = None
+    apart: tuple[str, ...] = ()
     labels: LabelJoin | None = None
     reads_model: bool = True
     listings: Mapping[str, Listing] = field(default_factory=dict)
@@ -96,7 +98,7 @@ class Plan:
             tuple(sorted(set(monitor.segments))),
             monitor.cluster_column or monitor.pair_column,
             monitor.time_block is not None,
-            (*known_columns, *monitor.time.columns, *monitor.exclude, *unread),
+            (*known_columns, *monitor.time.columns, *monitor.exclude, *self.apart, *unread),
             monitor.csv,
             model.for_reading() if model and self.reads_model else None,
         )

@@ -1,6 +1,6 @@
 """Scanning windows, each once for as long as the parts that hold it stay as they are."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -72,9 +72,7 @@ def scan_windows(plan: Plan, selection: Selection, runner: StepRunner) -> Iterat
     seed, windows = split_seed(plan), selection.by_stretch()
     options = cache_key("reading", selection.reading, seed, plan.limits.segments)
     stamps = {own: cache_key("scan", options, own, plan.stamp(rows.parts)) for own, rows in windows.items()}
-    rows_at_once = HELD_VALUES // selection.reading.width
-    all_fit = sum(part.rows or 0 for part in selection.parts) <= rows_at_once
-    size = max(1, len(windows) if all_fit else rows_at_once // sample_rows(selection.reading))
+    size = windows_at_once(selection)
     for top in range(0, len(windows), size):
         found = {own: plan.cache.get(stamps[own]) for own in selection.stretches[top : top + size]}
         unread = selection.only(own for own, scan in found.items() if scan is None)
@@ -86,10 +84,11 @@ def scan_windows(plan: Plan, selection: Selection, runner: StepRunner) -> Iterat
             yield scan if isinstance(scan, MonitorError) else Scanned(windows[own], scan, stamps[own], seed)
 
 
-def scan_ahead(plan: Plan, selection: Selection, runner: StepRunner) -> None:
-    """Scan small windows in one go. Large ones would only push each other out of memory."""
-    if sum(part.rows or 0 for part in selection.parts) * selection.reading.width <= HELD_VALUES:
-        deque(scan_windows(plan, selection, runner), maxlen=0)
+def windows_at_once(selection: Selection) -> int:
+    """How many of its windows' scans fit in memory together."""
+    rows = HELD_VALUES // selection.reading.width
+    all_fit = sum(part.rows or 0 for part in selection.parts) <= rows
+    return max(1, len(selection.stretches) if all_fit else rows // sample_rows(selection.reading))
 
 
 def scan_together(plan: Plan, selection: Selection, runner: StepRunner) -> Scan:

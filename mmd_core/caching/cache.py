@@ -4,13 +4,14 @@ import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, is_dataclass
 from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -39,7 +40,7 @@ def cache_key(kind: str, *inputs: object) -> str:
 
 @dataclass(frozen=True)
 class Cache:
-    """One run's view, small enough to send to a worker. A `distrusted` folder is written but never read."""
+    """One run's view, small enough to send to a worker. Of a `distrusted` folder it reads only its own."""
 
     folder: Path | None = None
     distrusted: bool = False
@@ -51,14 +52,14 @@ class Cache:
             if (self.run, key) in _memory:
                 _memory.move_to_end((self.run, key))
                 return _memory[self.run, key][0]
-        if self.folder is None or self.distrusted:
+        if self.folder is None:
             return None
         try:
             with (self.folder / key).open("rb") as file:
-                stored_under, value = unpack(file)
+                stored_under, run, value = unpack(file)
         except Exception:  # Whatever is wrong with the file, the value can be worked out again.
             return None
-        if stored_under != key:
+        if stored_under != key or (self.distrusted and run != self.run):
             return None
         with suppress(OSError):
             os.utime(self.folder / key)
@@ -80,7 +81,7 @@ class Cache:
                     # Entries hold sampled rows, so they are for this user's eyes alone.
                     self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                     with draft.open("wb") as file:
-                        pack((key, value), file)
+                        pack((key, self.run, value), file)
                     draft.replace(self.folder / key)
                 finally:
                     draft.unlink(missing_ok=True)
@@ -114,6 +115,17 @@ class Cache:
             if time.time() - used_at > _DRAFT_SECONDS if path.suffix == _DRAFT else most_bytes < 0:
                 with suppress(OSError):
                     path.unlink()
+
+
+@contextmanager
+def temporary_cache() -> Iterator[Cache]:
+    """For a command that must read everything anew, and whose results may not all fit in memory."""
+    with TemporaryDirectory(prefix="mmd-monitor-") as folder:
+        own = Cache(Path(folder))
+        try:
+            yield own
+        finally:
+            own.release()
 
 
 @cache

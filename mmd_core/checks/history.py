@@ -73,4 +73,8 @@ def occasion_for(recorded: Recorded | None, now: Inputs, force: bool) -> str | N
 
 def corrects(recorded: Recorded, verdict: Verdict) -> bool:
     """Whether a newer method finds the record wrong. That it has more ways to alert is no correction."""
-    return verdict.status != recorded.status or (bool(recorded.alerted) and not verdict.causes)
+    return (
+        bool(recorded.error)
+        or verdict.status != recorded.status
+        or (bool(recorded.alerted) and not verdict.causes)
+    )

@@ -1,6 +1,7 @@
 """The one path of a window: load the reference, summarise, test and judge. The caller records the check."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,25 +14,25 @@ from mmd_core.alerts.signal_causes import with_expectations
 from mmd_core.alerts.wording.messages import with_message
 from mmd_core.alerts.wording.notices import lacking_features
 from mmd_core.batches.plan import Plan
-from mmd_core.batches.scanning import scan_ahead
+from mmd_core.batches.scanning import scan_windows, windows_at_once
 from mmd_core.batches.selections import stretch_of
-from mmd_core.checks.decisions import Decision, bearing_on
+from mmd_core.checks.decisions import Decision
 from mmd_core.checks.evidence import with_evidence
 from mmd_core.checks.history import METHOD_CHANGED, History, Inputs, Recorded, corrects, occasion_for
-from mmd_core.checks.measuring import Sides, counted_stretches, measure, open_sides, recent_stretches
-from mmd_core.checks.modelling import find_model, labels_due, model_sides
-from mmd_core.checks.strands import Strand, joined, strands_of
+from mmd_core.checks.measuring import counted_stretches, measure, recent_stretches
+from mmd_core.checks.modelling import find_model
+from mmd_core.checks.opening import OpenWindow, open_window
+from mmd_core.checks.strands import Strand, joined
 from mmd_core.checks.testing import Tests
-from mmd_core.config.settings import METHOD_VERSION, content_id, settings_ids
+from mmd_core.config.settings import METHOD_VERSION, settings_ids
 from mmd_core.errors import ConfigError, MonitorError
 from mmd_core.reference.loading import select_reference
-from mmd_core.signals.expectations import check_expectations, expected_columns
-from mmd_core.signals.kinds import Signal
+from mmd_core.signals.expectations import expected_columns
 from mmd_core.sources.time.windows import Window, to_micros
-from mmd_core.steps import Step, StepRunner, Value, as_monitor_error, run_each, succeeded
+from mmd_core.steps import Step, StepRunner, as_monitor_error, one_at_a_time, run_each, succeeded
 
-# Windows that are scanned ahead together, so that a file that holds many of them is read once.
-_WINDOWS_AHEAD = 128
+# Few enough that a long backfill shows progress, and records its first checks, early.
+_MOST_AHEAD = 128
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,13 @@ class Check:
 
 
 @dataclass(frozen=True)
-class _Begun:
-    """A window whose tests have been handed out. With no `occasion`, its latest revision still stands."""
+class _Due:
+    """A window that needs a revision, with each strand's tests."""
 
     window: Window
-    inputs: Inputs
-    occasion: str | None = None
-    strands: tuple[tuple[Sides, list[Step[Tests]]], ...] = ()
-    error: MonitorError | None = None
-    modelled: Sides | None = None
-    expectations: tuple[Signal, ...] = ()
+    occasion: str
+    opened: OpenWindow
+    steps: list[list[Step[Tests]]]
 
 
 def check_windows(
@@ -68,123 +66,97 @@ def check_windows(
     force: bool = False,
 ) -> Iterator[Check | Window]:
     """For each window in order its check, or the window itself where its latest revision still stands."""
-    monitor, settings_id = plan.monitor, settings_ids(plan.monitor).settings_id
     past = {to_micros(own.start): own for own in history.values()}
     told = {_topic(warning): own.label for own in reversed(past.values()) for warning in own.warnings}
 
-    def begin(window: Window) -> _Begun:
-        bearing = bearing_on(decisions, window.date)
-        inputs = Inputs(None, None, settings_id, METHOD_VERSION, window.end <= now, decisions=bearing)
+    def begin(window: Window) -> _Due | Check | Window:
+        opened = None
         try:
-            strands = [open_sides(own, window, runner) for own in strands_of(plan, window, bearing, past)]
-            modelled = model_sides(plan, strands[0], runner)
-            expectations = check_expectations(plan, window, runner)
-        except ConfigError:
-            raise
-        except Exception as error:
-            return _Begun(window, inputs, error=as_monitor_error(error))
-        inputs = with_fingerprints(inputs, strands, modelled, expectations)
-        inputs = replace(inputs, labels_due=labels_due(modelled, now) if modelled else None)
-        if not (occasion := occasion_for(history.get(window.label), inputs, force)):
-            return _Begun(window, inputs)
-        try:
-            return _Begun(
-                window,
-                inputs,
-                occasion,
-                tuple((own, own.steps(runner)) for own in strands),
-                modelled=modelled,
-                expectations=expectations,
+            opened = open_window(plan, window, now, past, decisions, runner)
+            occasion = occasion_for(history.get(window.label), opened.inputs, force)
+            return (
+                _Due(window, occasion, opened, [own.steps(runner) for own in opened.strands])
+                if occasion
+                else window
             )
         except Exception as error:
-            return _Begun(window, inputs, error=as_monitor_error(error))
+            # A mistake in the config that the reference shows would fail every window alike.
+            if isinstance(error, ConfigError) and opened is None:
+                raise
+            return _failure(plan, window, now, error)
 
-    def finish(begun: _Begun, outcomes: Iterator[Tests | MonitorError]) -> Verdict:
-        verdicts = []
-        for sides, steps in begun.strands:
-            tests = map(succeeded, islice(outcomes, len(steps)))
-            measured = measure(sides, tests, plan, past, begun.inputs.window_closed, runner)
-            verdicts.append(with_evidence(judge(monitor, measured), sides))
-        verdict, (first, _) = joined(verdicts, monitor.alpha), begun.strands[0]
-        if begun.modelled and monitor.model:
-            found = find_model(begun.modelled, begun.inputs.decisions, bool(begun.inputs.labels_due), runner)
-            verdict = judge_model(verdict, found, monitor.model)
-        muted = {own.feature for own in begun.inputs.decisions if own.kind == "mute"}
-        verdict = with_expectations(verdict, begun.expectations, expected_columns(plan), muted)
-        checked = {feature.name for sides, _ in begun.strands for feature in sides.selection.reading.features}
-        lacking = lacking_features(monitor.name, [own for own in first.columns.lacking if own not in checked])
-        label = begun.window.label
-        notes = [note for note in verdict.notes if told.setdefault(_topic(note), label) == label]
-        return replace(with_message(verdict), warnings=(*notes, *lacking, *verdict.warnings))
-
-    def one_at_a_time(steps: Iterable[Step[Value]]) -> Iterator[Value | MonitorError]:
-        for step in steps:
-            yield from runner([step])
-
-    # An accepted reference leaves out the windows that alerted, so each must be judged before the next.
-    test_runner = one_at_a_time if any(own.kind == "accept" for own in decisions) else runner
-    begun_windows = map(begin, _scanned_ahead(plan, windows, runner))
-    for begun, outcomes in run_each(
-        test_runner, begun_windows, lambda own: [s for _, steps in own.strands for s in steps]
-    ):
-        window, recorded = begun.window, history.get(begun.window.label)
+    def finish(due: _Due, outcomes: Iterator[Tests | MonitorError]) -> Check | Window:
+        window, inputs = due.window, due.opened.inputs
         try:
-            if begun.error:
-                raise begun.error
-            verdict = begun.occasion and finish(begun, outcomes)
+            verdict = _verdict(plan, due, outcomes, past, runner)
         except Exception as error:
-            message = str(as_monitor_error(error))
-            yield Check(
-                window,
-                "failure",
-                begun.inputs,
-                Verdict(FAILED, (Cause(FAILED, message, broken=True),), message),
-            )
-            continue
-        upgrade_alone = begun.occasion == METHOD_CHANGED and not force
-        if (
-            not verdict
-            or not begun.occasion
-            or (upgrade_alone and recorded and not recorded.error and not corrects(recorded, verdict))
-        ):
-            yield window
-            continue
+            return _failure(plan, window, now, error)
+        if due.occasion == METHOD_CHANGED and not force and not corrects(history[window.label], verdict):
+            return window
         alerted = frozenset(cause.feature for cause in verdict.causes if cause.reason not in MODEL_REASONS)
         past[window.span[0]] = Recorded(
-            window.label, window.start, 1, now, begun.inputs, None, verdict.status, alerted
+            window.label, window.start, 1, now, inputs, None, verdict.status, alerted
         )
-        yield Check(window, begun.occasion, begun.inputs, verdict)
+        notes = [
+            note for note in verdict.notes if told.setdefault(_topic(note), window.label) == window.label
+        ]
+        return Check(window, due.occasion, inputs, replace(verdict, warnings=(*notes, *verdict.warnings)))
+
+    def steps_of(begun: _Due | Check | Window) -> list[Step[Tests]]:
+        return [step for own in begun.steps for step in own] if isinstance(begun, _Due) else []
+
+    # An accepted reference leaves out the windows that alerted, so each must be judged before the next.
+    test_runner = one_at_a_time(runner) if any(own.kind == "accept" for own in decisions) else runner
+    for begun, outcomes in run_each(test_runner, map(begin, _scanned_ahead(plan, windows, runner)), steps_of):
+        yield finish(begun, outcomes) if isinstance(begun, _Due) else begun
+
+
+def _verdict(
+    plan: Plan,
+    due: _Due,
+    outcomes: Iterator[Tests | MonitorError],
+    past: Mapping[int, Recorded],
+    runner: StepRunner,
+) -> Verdict:
+    monitor, opened, inputs = plan.monitor, due.opened, due.opened.inputs
+    verdicts = []
+    for sides, steps in zip(opened.strands, due.steps, strict=True):
+        tests = map(succeeded, islice(outcomes, len(steps)))
+        measured = measure(sides, tests, plan, past, inputs.window_closed, runner)
+        verdicts.append(with_evidence(judge(monitor, measured), sides))
+    verdict = joined(verdicts, monitor.alpha)
+    if opened.modelled and monitor.model:
+        found = find_model(opened.modelled, inputs.decisions, bool(inputs.labels_due), runner)
+        verdict = judge_model(verdict, found, monitor.model)
+    muted = {own.feature for own in inputs.decisions if own.kind == "mute"}
+    verdict = with_message(with_expectations(verdict, opened.expectations, expected_columns(plan), muted))
+    checked = {feature.name for own in opened.strands for feature in own.selection.reading.features}
+    lacking = [name for name in opened.strands[0].columns.lacking if name not in checked]
+    return replace(verdict, warnings=(*lacking_features(monitor.name, lacking), *verdict.warnings))
+
+
+def _failure(plan: Plan, window: Window, now: datetime, error: Exception) -> Check:
+    inputs = Inputs(None, None, settings_ids(plan.monitor).settings_id, METHOD_VERSION, window.end <= now)
+    message = str(as_monitor_error(error))
+    return Check(window, "failure", inputs, Verdict(FAILED, (Cause(FAILED, message, broken=True),), message))
 
 
 def _scanned_ahead(plan: Plan, windows: Sequence[Window], runner: StepRunner) -> Iterator[Window]:
-    for top in range(0, len(windows), _WINDOWS_AHEAD):
-        group = windows[top : top + _WINDOWS_AHEAD]
+    """Windows are scanned in groups, so that a file that holds many of them is not read for each."""
+    top = 0
+    while top < len(windows):
+        count = 1
         # Each window meets any error again, and reports it.
         with suppress(MonitorError):
-            reference, _ = select_reference(plan, group[0])
-            earlier = (*recent_stretches(Strand(plan), group[0], {}), *counted_stretches(plan, group[0]))
-            scan_ahead(plan, plan.select(reference.reading, [*earlier, *map(stretch_of, group)]), runner)
-        yield from group
-
-
-def with_fingerprints(
-    inputs: Inputs, strands: Sequence[Sides], modelled: Sides | None, expectations: Sequence[Signal]
-) -> Inputs:
-    if modelled and modelled is not strands[0]:
-        strands = [*strands, modelled]
-    now, before = zip(*((own.current.scan.tally, own.reference.scan.tally) for own in strands), strict=True)
-    current, reference = (
-        side[0].fingerprint if len(side) == 1 else content_id([own.fingerprint for own in side])[:16]
-        for side in (now, before)
-    )
-    return replace(
-        inputs,
-        # A rule may be about a column that is no feature, and so in no fingerprint.
-        current_fingerprint=content_id(current, expectations)[:16] if expectations else current,
-        reference_fingerprint=reference,
-        rows_current=now[0].rows,
-        rows_reference=before[0].rows,
-    )
+            first, reading = windows[top], select_reference(plan, windows[top])[0].reading
+            count = windows_at_once(plan.select(reading, map(stretch_of, windows[top : top + _MOST_AHEAD])))
+            earlier = (*recent_stretches(Strand(plan), first, {}), *counted_stretches(plan, first)) * (
+                top == 0
+            )
+            ahead = plan.select(reading, [*earlier, *map(stretch_of, windows[top : top + count])])
+            deque(scan_windows(plan, ahead, runner), maxlen=0)
+        yield from windows[top : top + count]
+        top += count
 
 
 def _topic(note: str) -> str:

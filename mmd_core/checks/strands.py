@@ -46,7 +46,8 @@ def strands_of(
     def narrowed(own: Strand, names: set[str], keep: bool) -> list[Strand]:
         found = {feature.name for feature in select_reference(own.plan, window)[0].reading.features}
         only = frozenset(found & names if keep else found - names)
-        return [replace(own, plan=replace(own.plan, only=only, reads_model=False))] if only else []
+        plan = replace(own.plan, only=only, apart=tuple(apart), reads_model=False)
+        return [replace(own, plan=plan)] if only else []
 
     if not (apart := sorted(filter(None, {*accepts, *mutes}))):
         return [strand(None)]

@@ -126,6 +126,6 @@ def test_a_run_keeps_the_cache_within_its_limit(project):
 def test_an_entry_cannot_name_code_to_run(tmp_path):
     key = cache_key("entry")
     with zipfile.ZipFile(tmp_path / key, "w") as archive:
-        archive.writestr("structure", f'{{"tuple": ["{key}", {{"os:mkdir": ["{tmp_path}/made"]}}]}}')
+        archive.writestr("structure", f'{{"tuple": ["{key}", "", {{"os:mkdir": ["{tmp_path}/made"]}}]}}')
         archive.writestr("arrays", "")
     assert Cache(tmp_path).get(key) is None and not (tmp_path / "made").exists()

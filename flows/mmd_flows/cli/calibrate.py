@@ -33,13 +33,16 @@ def calibrate(
     Example: mmd-monitor calibrate monitor.toml --repetitions 200
     """
     from mmd_core.batches.plan import open_plan
+    from mmd_core.caching.cache import temporary_cache
     from mmd_core.config.file import load_config
     from mmd_core.tools.calibrating.calibration import calibrate_monitor
 
     settings = load_config(config)
-    with progress_bar() as progress:
+    with progress_bar() as progress, temporary_cache() as cache:
         found = [
-            calibrate_monitor(open_plan(own, settings.limits), datetime.now(UTC), repetitions, progress)
+            calibrate_monitor(
+                open_plan(own, settings.limits, cache), datetime.now(UTC), repetitions, progress
+            )
             for own in settings.select(monitor)
         ]
     if as_json:

@@ -24,6 +24,7 @@ def validate(
     Example: mmd-monitor validate monitor.toml
     """
     from mmd_core.batches.plan import open_plan
+    from mmd_core.caching.cache import temporary_cache
     from mmd_core.config.file import load_config
     from mmd_core.tools.validation import validate_monitor
     from mmd_warehouse.store import Warehouse
@@ -33,8 +34,9 @@ def validate(
         with warehouse.snapshot():
             pass
     for own in settings.select(monitor):
-        plan = open_plan(own, settings.limits)
-        found = validate_monitor(plan, datetime.now(UTC))
+        with temporary_cache() as cache:
+            plan = open_plan(own, settings.limits, cache)
+            found = validate_monitor(plan, datetime.now(UTC))
         windows = "" if own.reference.source else f" in {_count(found.reference_windows, 'window')}"
         segments = f" and {_count(found.segments, 'segment')}" if found.segments else ""
         say(f"{own.name}: the data runs from {found.first.label} through {found.last.label}.")

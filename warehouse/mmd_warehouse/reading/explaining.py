@@ -4,14 +4,8 @@ from dataclasses import dataclass
 
 from mmd_core.caching.cache import Cache
 from mmd_core.checks.decisions import load_decisions
-from mmd_core.checks.history import Inputs
-from mmd_core.checks.measuring import open_sides
-from mmd_core.checks.modelling import model_sides
-from mmd_core.checks.pipeline import with_fingerprints
-from mmd_core.checks.strands import strands_of
+from mmd_core.checks.opening import open_window
 from mmd_core.config.monitors import Config
-from mmd_core.config.settings import METHOD_VERSION
-from mmd_core.signals.expectations import check_expectations
 from mmd_core.sources.time.windows import to_micros
 from mmd_core.steps import run_directly
 from mmd_core.tools.explaining.inquiry import Answer, inquire
@@ -51,14 +45,8 @@ def explain_check(config: Config, check_id: str, n_rows: int) -> ExplainedCheck:
         history = read_history(connection, plan.monitor, stored["recorded_at"])
         alerted = {row["feature"] for row in fetch(connection, _ALERTED, stored["check_id"])}
     past = {to_micros(own.start): own for own in history.values()}
-    strands = strands_of(plan, window, load_decisions(stored["decisions"]), past)
-    sides = [open_sides(own, window, run_directly) for own in strands]
-    inputs = with_fingerprints(
-        Inputs(None, None, "", METHOD_VERSION, stored["window_closed"]),
-        sides,
-        model_sides(plan, sides[0], run_directly),
-        check_expectations(plan, window, run_directly),
-    )
+    opened = open_window(plan, window, window.end, past, load_decisions(stored["decisions"]), run_directly)
+    inputs, sides = opened.inputs, opened.strands
     changes = source_changes(stored, inputs)
     same_rows = all(
         getattr(inputs, own) == stored[own] for own in ("current_fingerprint", "reference_fingerprint")

@@ -8,6 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from mmd_core.alerts.results import FAILED
+from mmd_core.caching.cache import temporary_cache
 from mmd_core.checks.decisions import load_decisions
 from mmd_core.checks.pipeline import Check, check_windows
 from mmd_core.config.monitors import Config
@@ -49,13 +50,14 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
             f"mmd-monitor {release} can replay it, on a copy of the warehouse from before the upgrade. "
             "To check its window with this release, run it with --force."
         )
-    plan, window = reopen(stored, config)
-    then = window.end if stored["window_closed"] else window.start
-    if stored["labels_due"] and plan.monitor.model and plan.monitor.model.delay:
-        then += plan.monitor.model.delay
-    history = read_history(connection, plan.monitor, stored["recorded_at"])
-    decisions = load_decisions(stored["decisions"])
-    (check,) = check_windows(plan, [window], run_directly, then, history, decisions, force=True)
+    with temporary_cache() as cache:
+        plan, window = reopen(stored, config, cache)
+        then = window.end if stored["window_closed"] else window.start
+        if stored["labels_due"] and plan.monitor.model and plan.monitor.model.delay:
+            then += plan.monitor.model.delay
+        history = read_history(connection, plan.monitor, stored["recorded_at"])
+        decisions = load_decisions(stored["decisions"])
+        (check,) = check_windows(plan, [window], run_directly, then, history, decisions, force=True)
     assert isinstance(check, Check), "a forced window is always checked"
     if check.verdict.status == FAILED:
         raise DataError(f"Cannot replay the check: {check.verdict.message}")

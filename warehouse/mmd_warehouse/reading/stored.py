@@ -48,7 +48,7 @@ def find_check(connection: DuckDBPyConnection, check_id: str, verb: str) -> Row:
     return found[0]
 
 
-def reopen(stored: Row, config: Config, cache: Cache | None = None) -> Reopened:
+def reopen(stored: Row, config: Config, cache: Cache) -> Reopened:
     (configured,) = config.select(stored["monitor"])
     open_at = partial(open_plan, with_settings(configured, stored["settings"]), config.limits, cache)
     plan = None
