@@ -73,7 +73,9 @@ class ColumnFit:
             return np.zeros(len(found.values), bool)
         odd = [index for index, probe in enumerate(self.probes) if probe.signal in ("outside", "off_step")]
         records = (found.values < self.known.values[0]) | (found.values > self.known.values[-2])
-        return ~self.members[:, odd].any(axis=1)[found.cells] & (smooth | (records & (found.values != 0)))
+        return (self.members[:, odd].sum(axis=1) == 0)[found.cells] & (
+            smooth | (records & (found.values != 0))
+        )
 
     def heights(self, values: Array) -> Array:
         """In whole thousandths of the usual `span`, which add up exactly. Outliers are drawn in."""

@@ -23,6 +23,8 @@ from mmd_core.stats.hashing import text_hash
 from mmd_core.steps import Step, StepRunner, succeeded
 
 _MOST_STRAYS = 1000
+# By column and rule: the rows that count against it, and the farthest or commonest value among them.
+Breaches = dict[tuple[str, str], tuple[int, str | None]]
 
 
 def expected_columns(plan: Plan) -> dict[str, Expectation]:
@@ -54,73 +56,85 @@ def check_expectations(plan: Plan, window: Window, runner: StepRunner) -> tuple[
     return plan.cache.fetch(key, counted)
 
 
+class _Reader:
+    """Reads a window's columns, and keeps its count of rows and what stood in place of a column."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection, self.rows = selection, 0
+        self.faults: dict[str, str] = {}
+
+    def batches(self, features: list[Feature]) -> Iterator[Batch]:
+        if not features:
+            return
+        selection = replace(self.selection, reading=replace(self.selection.reading, features=tuple(features)))
+        self.rows = 0
+        for chunk in (chunk for part in selection.parts for chunk in selection.read(part)):
+            if isinstance(chunk, Batch):
+                self.faults |= {note.column: note.found for note in chunk.notes if note.found != NEW_COLUMN}
+                self.rows += len(chunk)
+                yield chunk
+
+
 def _count(rows: Selection, rules: dict[str, Expectation]) -> tuple[Signal, ...]:
-    bounded = [name for name, rule in rules.items() if rule.min is not None or rule.max is not None]
-    listed = [name for name, rule in rules.items() if rule.values or rule.max_nulls is not None]
-    hits: Counter[tuple[str, str]] = Counter()
-    farthest: dict[tuple[str, str], float] = {}
-    strays: dict[str, Counter[str]] = {name: Counter() for name in listed}
-    faults: dict[str, str] = {}
-    total = 0
-    # A value that only rounding puts past a bound, as Float32 does with 0.3, is on it.
-    bounds = {
-        name: sorted({own for own in (rules[name].min, rules[name].max) if own is not None})
-        for name in bounded
-    }
-    numeric = [Feature(name, "number", "text", ties=tuple(bounds[name])) for name in bounded]
-    for batch in _batches(rows, numeric, faults):
-        for name, numbers in batch.columns.items():
-            for key, sign, bound in (
-                ((name, "min"), -1, rules[name].min),
-                ((name, "max"), 1, rules[name].max),
-            ):
-                beyond = numbers[:0] if bound is None else sign * numbers[sign * numbers > sign * bound]
-                hits[key] += len(beyond)
-                farthest[key] = sign * beyond.max(initial=sign * farthest.get(key, -sign * np.inf))
-        total += len(batch) * (not listed)
-    for batch in _batches(rows, [Feature(name, "category", "any") for name in listed], faults):
-        for name, codes in batch.columns.items():
-            hits[name, "max_nulls"] += int(np.count_nonzero(codes == 0))
-            if allowed := rules[name].values:
-                others = codes[~np.isin(codes, np.array([0, *map(text_hash, allowed)], np.uint64))]
-                hits[name, "values"] += len(others)
-                found = strays[name] + Counter(map(batch.names.__getitem__, others.tolist()))
-                strays[name] = Counter(dict(commonest(found, _MOST_STRAYS)))
-        total += len(batch)
-    worst: dict[tuple[str, str], str | None] = {key: number_text(value) for key, value in farthest.items()}
-    worst |= {(name, "values"): commonest(found, 1)[0][0] for name, found in strays.items() if found}
-    for name in (name for name, rule in rules.items() if rule.unique):
-        hits[name, "unique"], total = _repeated(rows, name, faults)
-    signals = [
-        Signal(None, name, "expect_readable", found, total, total, 0.0, None, None, True)
-        for name, found in sorted(faults.items())
-    ]
-    for name, rule in rules.items():
-        for kind, setting in rule.model_dump(exclude_defaults=True).items():
-            count, share = hits[name, kind], setting if kind == "max_nulls" else 0.0
-            value, broken = worst.get((name, kind)) if count else None, count / max(total, 1) > share
-            signals.append(
-                Signal(None, name, f"expect_{kind}", value, count, total, share, None, None, broken)
-            )
+    reader = _Reader(rows)
+    breaches = _out_of_bounds(reader, rules) | _nulls_and_strays(reader, rules)
+    breaches |= {(name, "unique"): (_repeated(reader, name), None) for name in rules if rules[name].unique}
+    breaches |= {(name, "readable"): (reader.rows, found) for name, found in reader.faults.items()}
+    signals = []
+    for (name, kind), (count, value) in sorted(breaches.items()):
+        allowed = (rules[name].max_nulls or 0.0) if kind == "max_nulls" else 0.0
+        broken = count / max(reader.rows, 1) > allowed
+        signals.append(
+            Signal(None, name, f"expect_{kind}", value, count, reader.rows, allowed, None, None, broken)
+        )
     return tuple(signals)
 
 
-def _repeated(rows: Selection, name: str, faults: dict[str, str]) -> tuple[int, int]:
-    """The rows that repeat a value, and all rows. A large window is read once for each part of the hashes."""
-    passes, repeated, total = 1 + sum(part.rows or 0 for part in rows.parts) // HELD_VALUES, 0, 0
+def _out_of_bounds(reader: _Reader, rules: dict[str, Expectation]) -> Breaches:
+    bounds = {
+        name: rule.model_dump(include={"min", "max"}, exclude_none=True) for name, rule in rules.items()
+    }
+    counts = {(name, kind): 0 for name, own in bounds.items() for kind in own}
+    farthest = {(name, kind): bounds[name][kind] for name, kind in counts}
+    # A value that only rounding puts past a bound, as Float32 does with 0.3, is on it.
+    ties = {name: tuple(sorted(set(own.values()))) for name, own in bounds.items() if own}
+    for batch in reader.batches([Feature(name, "number", "text", ties=own) for name, own in ties.items()]):
+        for name, kind in counts:
+            is_beyond, extreme = (np.less, np.min) if kind == "min" else (np.greater, np.max)
+            beyond = batch.columns[name][is_beyond(batch.columns[name], bounds[name][kind])]
+            counts[name, kind] += len(beyond)
+            farthest[name, kind] = extreme(beyond, initial=farthest[name, kind])
+    return {key: (count, number_text(farthest[key]) if count else None) for key, count in counts.items()}
+
+
+def _nulls_and_strays(reader: _Reader, rules: dict[str, Expectation]) -> Breaches:
+    nulls = {name: 0 for name, rule in rules.items() if rule.max_nulls is not None}
+    listed = {name: [0, *map(text_hash, rule.values)] for name, rule in rules.items() if rule.values}
+    counts = dict.fromkeys(listed, 0)
+    strays: dict[str, Counter[str]] = {name: Counter() for name in listed}
+    for batch in reader.batches(
+        [Feature(name, "category", "any") for name in dict.fromkeys([*nulls, *listed])]
+    ):
+        for name in nulls:
+            nulls[name] += int(np.count_nonzero(batch.columns[name] == 0))
+        for name, allowed in listed.items():
+            others = batch.columns[name][~np.isin(batch.columns[name], np.array(allowed, np.uint64))]
+            counts[name] += len(others)
+            found = strays[name] + Counter(map(batch.names.__getitem__, others.tolist()))
+            strays[name] = Counter(dict(commonest(found, _MOST_STRAYS)))
+    breaches: Breaches = {(name, "max_nulls"): (count, None) for name, count in nulls.items()}
+    return breaches | {
+        (name, "values"): (count, next(iter(strays[name]), None)) for name, count in counts.items()
+    }
+
+
+def _repeated(reader: _Reader, name: str) -> int:
+    """A window too large to hold is read once for each part of the hashes."""
+    passes, repeated = 1 + sum(part.rows or 0 for part in reader.selection.parts) // HELD_VALUES, 0
     for turn in range(passes):
         kept: list[Array] = [np.empty(0, np.uint64)]
-        for batch in _batches(rows, [Feature(name, "category", "any")], faults):
-            codes, total = batch.columns[name], total + len(batch)
+        for batch in reader.batches([Feature(name, "category", "any")]):
+            codes = batch.columns[name]
             kept.append(codes[(codes != 0) & (codes % np.uint64(passes) == turn)])
         repeated += int(np.count_nonzero(np.diff(np.sort(np.concatenate(kept))) == 0))
-    return repeated, total // passes
-
-
-def _batches(rows: Selection, features: list[Feature], faults: dict[str, str]) -> Iterator[Batch]:
-    """`faults` gains what was found in place of a column that is gone or cannot be read."""
-    selection = replace(rows, reading=replace(rows.reading, features=tuple(features)))
-    for chunk in (chunk for part in selection.parts if features for chunk in selection.read(part)):
-        if isinstance(chunk, Batch):
-            faults |= {note.column: note.found for note in chunk.notes if note.found != NEW_COLUMN}
-            yield chunk
+    return repeated

@@ -7,6 +7,7 @@ import numpy as np
 
 from mmd_core.alerts.performance import MODEL_ERROR
 from mmd_core.alerts.wording.notices import column_faults, lacking_features
+from mmd_core.alerts.wording.signals import expectation_sentence
 from mmd_core.batches.batch import NEW_COLUMN
 from mmd_core.batches.plan import LEAST_WINDOWS, Plan
 from mmd_core.batches.scanning import scan_together, scan_windows
@@ -17,6 +18,7 @@ from mmd_core.batches.units import units_of
 from mmd_core.errors import DataError, listing
 from mmd_core.reference.loading import select_reference
 from mmd_core.reference.model import fit_model
+from mmd_core.signals.expectations import check_expectations, expected_columns
 from mmd_core.sources.time.windows import Window, from_micros
 from mmd_core.stats.layout import MIN_UNITS
 from mmd_core.steps import run_directly, succeeded
@@ -61,6 +63,9 @@ def validate_monitor(plan: Plan, now: datetime) -> Validation:
     warnings += [
         f"In {last.label}: {own.sentence}" for own in column_faults(survey.features, current) if own.sentence
     ]
+    rules = expected_columns(plan)
+    breaches = [own for own in check_expectations(plan, last, run_directly) if own.unusual]
+    warnings += [f"In {last.label}: {expectation_sentence(own, rules[str(own.feature)])}" for own in breaches]
     estimator = fit_model(
         selection.reading,
         scan,

@@ -3,11 +3,13 @@
 import polars as pl
 import pytest
 
+from mmd_core.batches.plan import open_plan
 from mmd_core.config.file import load_config
 from mmd_core.errors import ConfigError
 from mmd_core.tools.proposing.config_text import config_text
 from mmd_core.tools.proposing.proposal import propose
-from projects import Project, noon, rows_on
+from mmd_core.tools.validation import validate_monitor
+from projects import Project, day, noon, rows_on
 
 NUMBER = pl.int_range(pl.len())
 RULES = {
@@ -89,3 +91,16 @@ def test_the_rules_that_init_suggests_work_once_uncommented(tmp_path):
     expect = load_config(project.config).monitors[0].expect
     assert expect['a "b".c'].values == ("green#", "red#")
     assert (expect["items"].min, expect["items"].max_nulls) == (0, 0) and expect["items"].max > 9
+
+
+def test_a_holiday_excuses_a_change_of_mix_and_neither_a_rule_nor_a_broken_feed(tmp_path):
+    keys = {"features": ["price", "colour"], "expect": {"items": {"max": 50}}, "holidays": [day(7)]}
+    project = Project(tmp_path).configure(**keys).fill()
+    mostly_red = rows_on(7).with_columns(first(120, "colour", pl.lit("red")))
+    assert not project.check(mostly_red)["alert"]
+    check = project.check(mostly_red.with_columns(first(1, "items", 99), first(9, "price", -1)))
+    assert check["alert_reasons"] == ["expectation_failed", "unusual_values"]
+    config = load_config(project.config)
+    assert "above its max" in str(
+        validate_monitor(open_plan(config.monitors[0], config.limits), noon(9)).warnings
+    )
