@@ -16,6 +16,7 @@ function harmInWords({ harm, harm_metric: metric }) {
 /** A column that vanished or changed type counts as all null, which is not what happened to it. */
 const hasValues = (detail, { feature }) => !detail.column_faults.some((fault) => fault.feature === feature);
 
+const BARS_SHOW = { embedding: "The bars show the vectors' lengths.", text: "The bars show the share of rows that hold each word." };
 const briefRange = (label) => label.replace(/^values? (in )?/, "").replace(/ (values|lengths) /, " x ");
 
 /** The cause, if any, that is about this feature in these rows. A signal can be one where MMD² is usual. */
@@ -36,9 +37,9 @@ function featureCard(detail, feature, since) {
     present(feature.segment) && element("p.where", where(feature.segment)),
     element("p.quiet", since),
     element("p.message", feature.change),
-    feature.kind === "embedding" && element("p.quiet", "The bars show the vectors' lengths."),
+    element("p.quiet", BARS_SHOW[feature.kind]),
     feature.histogram_labels?.length && [
-      shareBars(feature.histogram_labels.map(feature.kind === "category" ? named : briefRange), feature.histogram_reference, feature.histogram_current),
+      shareBars(feature.histogram_labels.map(["category", "text"].includes(feature.kind) ? named : briefRange), feature.histogram_reference, feature.histogram_current),
       sharesKey(),
     ],
     lines.map((line) => line && element("div.quiet", line)));
