@@ -1,6 +1,6 @@
 """From the features that alert, in all rows or in segments, to causes that name the right place."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,20 +22,23 @@ class _Place(NamedTuple):
     drift: FeatureDrift
 
 
-def drift_causes(segments: Sequence[SegmentResult]) -> list[Cause]:
-    """For each feature that alerts, the most unusual first; with none, one for the features jointly."""
+def drift_causes(segments: Sequence[SegmentResult], in_slices: Collection[str] = ()) -> list[Cause]:
+    """For each feature that alerts, the most unusual first; with none, one for the features jointly.
+
+    A feature that changed only `in_slices` is not called table-wide, even if they cross every segment.
+    """
     places: dict[str, list[_Place]] = {}
     for result in segments:
         for own in result.features:
             places.setdefault(own.feature, []).append(_Place(result, own))
     alerting = [found for found in places.values() if any(own.drift.alert for own in found)]
     alerting.sort(key=lambda found: -max(own.drift.excess * own.drift.alert for own in found))
-    causes = [cause for found in alerting for cause in _causes(found)]
+    causes = [cause for found in alerting for cause in _causes(found, in_slices)]
     joint = [own for own in segments if own.joint_alert][:1]
     return causes or [Cause(UNUSUAL_DRIFT, joint_sentence(own), None, own.segment) for own in joint]
 
 
-def _causes(places: list[_Place]) -> list[Cause]:
+def _causes(places: list[_Place], in_slices: Collection[str]) -> list[Cause]:
     """One for each segment that alerts, of the column that confines the change best; or one for all rows."""
     by_column: dict[str, list[_Place]] = {}
     for own in sorted(places, key=lambda own: (not own.drift.alert, -own.drift.trend.mmd2)):
@@ -45,7 +48,8 @@ def _causes(places: list[_Place]) -> list[Cause]:
     confining = [found for found in alerting if not _is_shared(found)]
     whole = places[0]
     if not confining and whole.result.segment is None and whole.drift.drifted:
-        return [_cause(whole, [column for column, found in by_column.items() if _is_shared(found)])]
+        shared_by = [column for column, found in by_column.items() if _is_shared(found)]
+        return [_cause(whole, () if whole.drift.feature in in_slices else shared_by)]
     best = max(confining or alerting, key=lambda found: found[0].drift.trend.mmd2)
     return [_cause(own) for own in best if own.drift.alert]
 

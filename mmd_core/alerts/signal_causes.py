@@ -24,7 +24,7 @@ def signal_causes(
     return [
         Cause(
             reason := KINDS[own.signal].reason,
-            signal_sentence(own, by_name.get(own.feature or "")),
+            "" if _mirrors(own, leading) else signal_sentence(own, by_name.get(own.feature or "")),
             own.feature,
             own.segment,
             # On a holiday, hours without rows are a change of volume.
@@ -67,6 +67,12 @@ def with_expectations(
         if own.sentence
     ]
     return replace(verdict, causes=(*causes, *verdict.causes), signals=(*signals, *verdict.signals))
+
+
+def _mirrors(signal: Signal, signals: list[Signal]) -> bool:
+    """Whether an earlier one tells of the same broken pair, from its other column."""
+    mirror = (signal.segment, signal.value, "mismatch", signal.feature)
+    return signal.signal == "mismatch" and mirror in [own[:4] for own in signals[: signals.index(signal)]]
 
 
 def _symptom(signal: Signal, feature: Feature | None) -> str:

@@ -32,15 +32,10 @@ def with_evidence(verdict: Verdict, sides: Sides) -> Verdict:
     if not (verdict.alert and verdict.fit and verdict.segments[0].tested):
         return verdict
     monitor, reading = sides.strand.plan.monitor, sides.selection.reading
-    segments, profiles = _recounted(verdict, sides)
-    retold = {(own.feature, own.segment): own for own in drift_causes(segments)}
-    causes = tuple(
-        retold[own.feature, own.segment] if own.reason == UNUSUAL_DRIFT else own for own in verdict.causes
-    )
-    verdict = replace(verdict, segments=segments, causes=causes)
     pairs = _alerting_pairs(verdict, monitor.alpha)
-    alerted = {own.feature for own in causes if own.feature} | {name for pair in pairs for name in pair[1:]}
-    assert verdict.fit
+    alerted = {own.feature for own in verdict.causes if own.feature} | {
+        name for own in pairs for name in own[1:]
+    }
     explanation = investigate(
         _thinned(sides.reference.scan),
         _thinned(sides.current.scan),
@@ -52,6 +47,13 @@ def with_evidence(verdict: Verdict, sides: Sides) -> Verdict:
         unit_column=reading.unit_column,
         seed=monitor.seed,
     ).explanation
+    segments, profiles = _recounted(verdict, sides)
+    in_slices = {name for own in explanation.slices for name in own.features}
+    retold = {(own.feature, own.segment): own for own in drift_causes(segments, in_slices)}
+    causes = (
+        retold[own.feature, own.segment] if own.reason == UNUSUAL_DRIFT else own for own in verdict.causes
+    )
+    verdict = replace(verdict, segments=segments, causes=tuple(causes))
     rows = (sides.reference.scan.rows, sides.current.scan.rows)
     narrator = Narrator(
         sides.strand.plan.calendar, reading.features, explanation.rows[1], explanation.rows != rows

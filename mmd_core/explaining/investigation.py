@@ -92,7 +92,8 @@ def _scores(pool: Pool, changes: Changes, features: Collection[str], found: list
         len(pool), bool
     )
     lenses = [gauge.lens for gauge in changes.gauges if gauge.lens.feature in shown]
-    witness = np.zeros(len(pool))
+    # Rows that show the change equally are drawn at random, and not as the source happens to order them.
+    witness = pool.lots * (1e-6 / len(pool))
     for lens in lenses:
         counts = cross_count(pool.current[compared], 2, lens.levels[compared], len(lens.members))
         before, now = counts / counts.sum(axis=1, keepdims=True)

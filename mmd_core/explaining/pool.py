@@ -1,6 +1,7 @@
 """The rows of both sides in one table, each with its side, its reference window and its half."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ _STAND_IN_WINDOWS = 10
 
 @dataclass(frozen=True)
 class Pool:
-    """The reference's rows come first. `finding` marks the half on which slices are looked for.
+    """The reference's rows come first. `lots` numbers all rows at random.
 
     `windows` numbers the reference's windows from 0, and is -1 for current rows. A reference that has too
     few is not `dated`, and is dealt into stand-ins by unit. `offsets` are times since the window's start,
@@ -27,7 +28,7 @@ class Pool:
     columns: Columns
     names: dict[int, str]
     current: Array
-    finding: Array
+    lots: Array
     windows: Array
     dated: bool
     offsets: Array
@@ -55,7 +56,7 @@ class Pool:
             columns,
             reference.names | current.names,
             is_current,
-            lots % 2 == 0,
+            lots,
             np.concatenate([windows % _MOST_WINDOWS, np.full(len(current), -1)]),
             dated,
             offsets,
@@ -65,7 +66,12 @@ class Pool:
     def __len__(self) -> int:
         return len(self.current)
 
-    @property
+    @cached_property
+    def finding(self) -> Array:
+        """The half on which slices are looked for."""
+        return np.asarray(self.lots % 2 == 0)
+
+    @cached_property
     def n_windows(self) -> int:
         return int(self.windows.max()) + 1
 

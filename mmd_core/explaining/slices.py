@@ -25,6 +25,8 @@ _STARK_GAIN, _STARK_FACTOR = 0.25, 5.0
 # Rows whose change is under this share of a slice's are not part of the same fault.
 _FAINT = 1 / 3
 _LEAST_OUTSIDE = 15
+# A slice is clear-cut if its symptom gained this share of its rows, and this many times less elsewhere.
+_MOST_ROWS_STRUCK, _CLEAR_CUT = 0.6, 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Found:
 
 class SliceFinder:
     def __init__(self, pool: Pool, axes: list[Axis], changes: Changes, alerted: Collection[str]) -> None:
-        self._pool, self._changes, self._alerted = pool, changes, alerted
+        self._pool, self._changes, self._alerted = pool, changes, set(alerted)
         # Cutting along a broken number only finds the broken rows again, and blames their other columns.
         self._axes = {
             own.column: own for own in axes if own.kind != "number" or own.column not in changes.broken
@@ -63,6 +65,8 @@ class SliceFinder:
                 break
             found.append(best)
             left &= ~best.inside
+            # This slice accounts for the alert, so a further one must stand out on its own.
+            self._alerted -= {*best.slice.features}
             lenses = [lead.lens for lead, _ in confirmed]
         return sorted(self._local(found), key=lambda own: -own.slice.strength)
 
@@ -74,7 +78,7 @@ class SliceFinder:
 
     def _judged(self, search: Search, lead: Lead, p_value: float, left: Array) -> Found | None:
         pool, lens = self._pool, lead.lens
-        alerted = bool({lens.feature, lens.partner} & {*self._alerted})
+        alerted = bool({lens.feature, lens.partner} & self._alerted)
         trusted = alerted or (pool.dated and self._changes.steady)
         margin = 1.0 if trusted else _MARGIN
         if lead.evidence < margin * CHANCE:
@@ -149,12 +153,24 @@ class SliceFinder:
             inside = max(self._changes.shifts(own.inside, features)[0].size, _gain(own.slice))
             if outside.deviations < UNUSUAL:
                 stands_out = outside.size < 2 * _FAINT * inside
+            elif _is_clear_cut(own, rest & current, rest & ~current):
+                # The season may have moved the other rows as well, but not in this way.
+                stands_out = outside.size < inside / 2
             else:
                 rows = min(own.slice.current.rows / (rest & current).sum(), 1.0)
                 stands_out = outside.size < _FAINT * inside * rows
             if stands_out:
                 local.append(own)
         return local
+
+
+def _is_clear_cut(found: Found, now: Array, before: Array) -> bool:
+    """`now` and `before` are each side's other rows."""
+    gain, elsewhere = (
+        _gain(found.slice),
+        found.hits[now].mean() - found.hits[before].sum() / max(before.sum(), 1),
+    )
+    return bool(gain >= _MOST_ROWS_STRUCK and elsewhere <= gain / _CLEAR_CUT)
 
 
 def _gain(found: Slice) -> float:

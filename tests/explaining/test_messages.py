@@ -109,6 +109,7 @@ def test_columns_that_go_null_in_the_same_rows_are_one_finding_with_its_slice(st
 def test_a_broken_pair_is_stored_as_a_grid(stored):
     (pair,) = stored("shuffled", "pair_profiles")
     assert {pair["feature"], pair["partner"]} == {"price", "weight"}
+    assert message(stored, "shuffled").count("does not fit") == 1
     before, now = (
         np.reshape(pair[f"shares_{side}"], (len(pair["feature_labels"]), -1))
         for side in ("reference", "current")

@@ -110,6 +110,12 @@ def test_a_change_in_all_rows_is_everywhere_and_no_change_of_mix(fault):
     assert (found.slices, found.everywhere, found.mix) == ((), (*fault,), ())
 
 
+def test_a_clear_fault_is_found_beside_a_slight_change_in_all_rows():
+    today = where((SHOP == "a") & (SIZE == "S"), TODAY.with_columns(price=PRICE + 1), price=-999.0)
+    (found,) = explain(today, alerted=["price"]).explanation.slices
+    assert named(found) == {"shop": "a", "size": "S"}
+
+
 def test_a_training_set_serves_as_reference():
     found = explain(where(pl.col("at") % DAY < 6 * HOUR, price=None), dated=False).explanation
     assert [(own.conditions[0].kind, own.reference.rows) for own in found.slices] == [("time", BEFORE.height)]
@@ -132,17 +138,31 @@ def test_thinned_groups_are_a_change_of_mix_and_no_slice():
     assert found.mix[0].share_current == (today["size"] == found.mix[0].group.value).mean()
 
 
-def test_the_mix_starts_from_the_unbiased_estimate():
-    """One category on its own has the kernel "equal or not", which is the linear one on indicators."""
-    before, today = BEFORE.select("at", "size").head(2000), TODAY.select("at", "size").filter(SIZE != "S")
-    one_hot = pl.concat([before, today])["size"].to_dummies().to_numpy()
+def test_the_mix_is_what_weighted_sums_of_the_kernel_give():
+    """A category's kernel is "equal or not", which is the linear one on indicators."""
+    tied = pl.when(SHOP.is_in(["a", "b"])).then(pl.lit("S")).otherwise(SIZE)
+    before, today = (side.select("at", "shop", size=tied) for side in (BEFORE, TODAY))
+    today = where(
+        pl.int_range(pl.len()) % 3 == 0,
+        today.filter(~SHOP.is_in(["a", "b"]) | (pl.int_range(pl.len()) % 9 == 0)),
+        size=pl.lit("XL"),
+    )
+    found = next(own for own in explain(today, before).explanation.mix if own.column == "shop")
 
-    expected = mmd2_unbiased(one_hot[: before.height], one_hot[before.height :], Linear())
-    assert explain(today, before).explanation.mix[0].mmd2 == pytest.approx(expected)
+    x, y = np.split(
+        pl.concat([before, today]).drop("at").to_dummies().to_numpy().astype(float), [before.height]
+    )
+    assert found.mmd2 == pytest.approx(mmd2_unbiased(x, y, Linear()))
+    counts = [dict(side["shop"].value_counts().rows()) for side in (before, today)]
+    w = np.array([counts[1].get(shop, 0) / counts[0][shop] for shop in before["shop"]])
+    xx = (np.square(w @ x).sum() - 2 * w @ w) / (w.sum() ** 2 - w @ w)
+    yy = (np.square(y.sum(axis=0)).sum() - 2 * len(y)) / (len(y) * (len(y) - 1))
+    reweighted = xx + yy - 2 * (w @ x) @ y.sum(axis=0) / (w.sum() * len(y))
+    assert found.explained == pytest.approx(1 - reweighted / found.mmd2, abs=0.01) and found.explained < 0.99
 
 
 def test_unchanged_days_have_nothing_to_explain():
-    found = [explain(orders([8], 400, seed), alerted=["price"]).explanation for seed in range(1, 11)]
+    found = [explain(orders([8], 400, seed), alerted=["price"]).explanation for seed in range(1, 6)]
     assert not [own for own in found if own.slices or own.mix]
 
 

@@ -43,6 +43,7 @@ def demo(
     say("\nReal days differ, so most show drift. An alert means that a day is unusual for this data:")
     say("on 8 and 9 February a blizzard cancelled half the flights.\n")
     say(f"Open {report} in a browser, or try:")
+    say(f"  {command} explain {quoted} {largest.check_id}")
     say(f'  {command} query {quoted} "{_LARGEST}"')
     say(f"  {command} replay {quoted} {largest.check_id}")
     say(f"  {command} init YOUR_DATA")

@@ -83,7 +83,10 @@ def _document(found: "ExplainedCheck") -> dict[str, Any]:
 
 def _print(found: "ExplainedCheck") -> None:
     answer, narrator, explanation = found.answer, found.answer.narrator, found.answer.explanation
-    say(printable(f"{found.monitor} {found.window}: {found.message}"))
+    message = found.message
+    for repeated in [*map(narrator.slice, explanation.slices), *map(narrator.mix, explanation.mix)]:
+        message = message.replace(f" {repeated}", "")
+    say(printable(f"{found.monitor} {found.window}: {message}"))
     say()
     for own, sql in zip(explanation.slices, answer.filters, strict=True):
         say(printable(narrator.slice(own)))
