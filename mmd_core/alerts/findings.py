@@ -8,6 +8,8 @@ from mmd_core.alerts.results import Cause, Verdict
 from mmd_core.batches.tallies import Segment
 from mmd_core.signals.kinds import EXPECTATION_FAILED
 
+# This signal is about columns that stray together, and each of them has it.
+_UPSET = "upset"
 _COLUMN_FAULTS = ("column_vanished", "column_retyped")
 
 
@@ -33,7 +35,7 @@ def findings_of(verdict: Verdict) -> list[Finding]:
 
 
 def gather_findings(causes: Sequence[Cause], shared_nulls: Sequence[SharedNulls] = ()) -> list[Finding]:
-    """One for each feature and place, or for features that went null together, in the order of `causes`."""
+    """One for each feature and place, or for features that went null or strayed together. In order."""
     gone = {own.feature for own in causes if own.reason in _COLUMN_FAULTS}
     sharing = {(name, own.segment): own for own in shared_nulls for name in own.shares}
     groups: dict[object, list[Cause]] = {}
@@ -42,7 +44,7 @@ def gather_findings(causes: Sequence[Cause], shared_nulls: Sequence[SharedNulls]
         if own.sentence and (own.reason in (*_COLUMN_FAULTS, EXPECTATION_FAILED) or own.feature not in gone):
             nulls = sharing.get((own.feature or "", own.segment)) if own.symptom == "nulls" else None
             key = (*nulls.shares, nulls.segment) if nulls else (own.feature or own.sentence, own.segment)
-            groups.setdefault(key, []).append(own)
+            groups.setdefault((_UPSET, None, own.segment) if own.symptom == _UPSET else key, []).append(own)
     together = {(*own.shares, own.segment): own for own in shared_nulls}
     return [
         Finding(tuple(group), together[key]) if key in together else Finding(_without_repeats(group))
@@ -56,5 +58,6 @@ def _without_repeats(causes: list[Cause]) -> tuple[Cause, ...]:
     return tuple(
         own
         for place, own in enumerate(ordered)
-        if own.symptom is None or own.symptom not in [earlier.symptom for earlier in ordered[:place]]
+        if own.symptom is None
+        or (own.feature, own.symptom) not in [(one.feature, one.symptom) for one in ordered[:place]]
     )

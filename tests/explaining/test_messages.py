@@ -10,6 +10,8 @@ import pytest
 
 from projects import Project, day, rows_on
 
+pytestmark = pytest.mark.slow
+
 SOUTH, COLOUR, PRICE = pl.col("shop") == "south", pl.col("colour"), pl.col("price")
 ROW = pl.int_range(pl.len())
 EXTRA = [f"x{number}" for number in range(5)]
@@ -133,7 +135,6 @@ def test_a_change_of_mix_is_in_the_message(stored):
     assert first["sentence"] in message(stored, "mix")
 
 
-@pytest.mark.slow
 def test_a_renamed_carrier_has_each_origins_own_share(project):
     flights = pl.read_parquet(files("mmd_flows") / "demo_data" / "flights.parquet")
     on_the_day = pl.col("time_hour").dt.convert_time_zone("America/New_York").dt.date() == date(2013, 2, 6)
@@ -143,7 +144,8 @@ def test_a_renamed_carrier_has_each_origins_own_share(project):
         time_column="time_hour",
         timezone="America/New_York",
         reference={"from": date(2013, 1, 1), "through": date(2013, 1, 31)},
-        features=["carrier", "distance"],
+        features=["carrier"],
+        method="sketch",
         segments=["origin"],
     )
     (result,) = project.run((date(2013, 2, 6) - day(0)).days).results

@@ -6,7 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmd_core import compare
+from mmd_core.alerts.results import Cause
+from mmd_core.alerts.wording.explanations import Narrator
+from mmd_core.alerts.wording.messages import describe_causes
 from mmd_core.alerts.wording.values import number, numbers, percents, quoted, shortened
+from mmd_core.batches.columns import Feature
+from mmd_core.explaining.explanation import Condition
+from mmd_core.sources.time.windows import Calendar
 
 RANDOM = np.random.default_rng(0)
 LONG = "x" * 90
@@ -97,3 +103,18 @@ def test_shares_that_differ_print_differently():
         "0% → 0.00001%",
         "50% → 50%",
     ]
+
+
+def test_columns_that_stray_together_are_one_finding():
+    causes = [Cause("unusual_mix", f"{name} strays.", name, symptom="upset") for name in "abc"]
+    assert describe_causes(causes) == "a strays. Also straying: b and c."
+
+
+def test_a_category_keeps_its_columns_type_in_json():
+    types = {"store": "Int64", "open": "Boolean", "code": "String"}
+    features = [Feature(name, "category", "any", type_name=own) for name, own in types.items()]
+    conditions = [
+        Condition(name, "category", own) for name, own in zip(types, ["7", "true", "7"], strict=True)
+    ]
+    where = Narrator(Calendar("day", "UTC"), features, 9, False).where_json(conditions)
+    assert repr(where) == repr({"store": 7, "open": True, "code": "7"})

@@ -1,5 +1,7 @@
 """Slices and changes of mix in words."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -77,11 +79,17 @@ class Narrator:
         }[symptom.kind]
 
     def where_json(self, conditions: Sequence[Condition]) -> dict[str, object]:
+        types = {own.name: own.type_name for own in self.features}
+
         def value(own: Condition) -> object:
             if own.kind == "time":
                 return {"from": self.local(own.low).isoformat(), "through": self.local(own.high).isoformat()}
             ends = [int(end) if end.is_integer() else end for end in (own.low, own.high)]
-            return {"from": ends[0], "through": ends[1]} if own.kind == "number" else own.value
+            return (
+                {"from": ends[0], "through": ends[1]}
+                if own.kind == "number"
+                else _as_stored(own.value, types.get(own.column, ""))
+            )
 
         return {own.column: value(own) for own in conditions}
 
@@ -106,6 +114,17 @@ class Narrator:
         moment = self.local(micros)
         clock = moment.time().isoformat("auto" if moment.second or moment.microsecond else "minutes")
         return clock if self.calendar.size in ("hour", "day") else f"{moment.date()} {clock}"
+
+
+def _as_stored(category: str | None, type_name: str) -> object:
+    """Categories are compared as text. One of a column of whole numbers or Booleans is given back as such."""
+    if (
+        category
+        and type_name.startswith(("Int", "UInt", "Boolean"))
+        and re.fullmatch(r"-?(0|[1-9][0-9]*)|true|false", category)
+    ):
+        return json.loads(category)
+    return category
 
 
 def _subject(condition: Condition) -> str:

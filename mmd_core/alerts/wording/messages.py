@@ -21,8 +21,10 @@ def with_message(verdict: Verdict) -> Verdict:
     """The findings, where they lie, and what was muted. A check with no cause keeps its own words."""
     sentences = [_tell(findings_of(verdict)) if verdict.causes else verdict.message]
     evidence = verdict.evidence if verdict.alert else ()
+    blamed = {own.feature for own in verdict.causes if own.feature}
     for found in evidence:
-        slices = [own for own in found.explanation.slices[:1] if not _is_told(own, verdict.causes)]
+        bearing = [own for own in found.explanation.slices if not blamed or blamed & {*own.features}]
+        slices = [own for own in bearing[:1] if not _is_told(own, verdict.causes)]
         mix = [own for own in found.explanation.mix[:1] if own.explained >= _MIX_TOLD]
         sentences += [*map(found.narrator.slice, slices), *map(found.narrator.mix, mix)]
     if muted := describe_causes([own for own in verdict.causes if own.muted]):
@@ -35,6 +37,9 @@ def describe_causes(causes: Sequence[Cause]) -> str:
 
 
 def finding_sentence(finding: Finding) -> str:
+    if len(finding.features) > 1 and not finding.nulls:
+        others = joined([*map(named, finding.features[1:])])
+        return f"{finding.causes[0].sentence} Also straying: {others}."
     if not (nulls := finding.nulls):
         return " ".join(own.sentence for own in finding.causes)
     before, now = (_span(side) for side in zip(*nulls.shares.values(), strict=True))

@@ -49,7 +49,7 @@ def inquire(sides: Sides, alerted: Collection[str], n_rows: int) -> Answer:
     )
     narrator = Narrator(
         sides.strand.plan.calendar,
-        reading.features,
+        wide.features,
         found.explanation.rows[1],
         found.explanation.rows != (sides.reference.scan.rows, rows),
     )

@@ -77,5 +77,5 @@ def with_other_columns(
         if family == "number" and not is_code:
             others.append(Feature(name, "number", family))
         elif family in ("number", "text", "boolean") and values.n_unique() <= len(values) / 2:
-            others.append(Feature(name, "category", "any"))
+            others.append(Feature(name, "category", "any", type_name=str(values.dtype)))
     return replace(reading, features=(*reading.features, *others))
