@@ -67,7 +67,7 @@ def browser():
     if not chromium:
         pytest.skip("Chromium is not installed (on Debian: apt-get install chromium)")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +88,8 @@ def visit(tab):
     """Open a project's report. The test fails if the page has a mishap, or is wider than the screen."""
     page, mishaps = tab
 
-    def open_report(project, fragment="", width=1280, theme="light", anew=True):
-        """Loading the charting library is most of the cost, so a test that can share a page does."""
+    def open_report(project, fragment="#", width=1280, theme="light", anew=False):
+        """Loading the charting library is most of the cost, so tests of one report share its page."""
         if anew:
             page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 900})

@@ -30,7 +30,7 @@ def test_an_answered_alert_needs_no_attention_until_it_has_a_new_cause(answered)
 
 @at_both_widths
 def test_the_timeline_shows_who_decided_what_for_which_days(visit, answered, width):
-    page = visit(answered, f"#monitor=muted&window={day(10)}", width, anew=False)
+    page = visit(answered, f"#monitor=muted&window={day(10)}", width)
     assert "Muted" in page.inner_text("#window-name .badge")
     assert f"Muted price from {day(10)} through {day(20)}. By Ann" in shown(page, day(10))
     assert page.locator(".decision").count() == 2

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def day_of(visit, faults):
     def open_day(fault, width=DESK):
-        page = visit(faults, f"#window={FAULTY_DAYS[fault]}", width, anew=False)
+        page = visit(faults, f"#window={FAULTY_DAYS[fault]}", width)
         shown(page, FAULTY_DAYS[fault])
         return page
 

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from projects import day
 from report.histories import ALERTING_HOURS, LONG_FEATURE, LONG_MONITOR, N_FLEET, YEAR
 from report.looking import DESK, PHONE, at_both_widths, centre, is_whole, settled, shown, traces
 
@@ -23,6 +22,7 @@ def test_a_fleet_opens_on_what_needs_attention_as_status_has_it(visit, cli, flee
     assert {state for _, state in states[6:-1]} == {"ok"}
 
     page = visit(fleet, width=width)
+    page.fill("#find", "")
     rows = page.locator(".state")
     assert rows.evaluate_all("rows => rows.map(({dataset}) => [dataset.monitor, dataset.state])") == [
         list(pair) for pair in states
@@ -42,8 +42,8 @@ def test_a_fleet_opens_on_what_needs_attention_as_status_has_it(visit, cli, flee
 @at_both_widths
 def test_a_finger_picks_one_alert_from_a_year_of_hours(visit, year, width):
     page = visit(year, width=width)
-    assert page.inner_text("#span option:checked") == "All 8,784 hours"
-    buttons = page.locator("#marks button")
+    page.select_option("#span", label="All 8,784 hours")
+    buttons = settled(page).locator("#marks button")
     # One more alert is in the day that was really run.
     assert sum(int(text.replace("!", "1")) for text in buttons.all_inner_texts()) == len(ALERTING_HOURS) + 1
     assert all(min(own.bounding_box()["width"], own.bounding_box()["height"]) >= 36 for own in buttons.all())
@@ -86,35 +86,22 @@ def test_zooming_by_dates_by_dragging_and_by_steps(visit, year):
 
 def test_the_address_of_an_hourly_check_reopens_it_and_names_the_monitor(visit, year):
     label = YEAR[700].label
-    page = visit(year, f"#window={label}", PHONE, anew=False)
+    page = visit(year, f"#window={label}", PHONE)
     assert "+" in label and f"{LONG_MONITOR}, Tuesday {label}" in shown(page, label)
     assert page.inner_text("#notice") == ""
     page.click("#later-alert")
     shown(page, YEAR[2500].label)
     assert f"monitor={LONG_MONITOR}" in page.url
-    shown(visit(year, "#" + page.url.partition("#")[2], PHONE), YEAR[2500].label)
+    shown(visit(year, "#" + page.url.partition("#")[2], PHONE, anew=True), YEAR[2500].label)
 
     page.evaluate("location.hash = 'window=1999-01-01'")
     shown(page, YEAR[-1].label)
     assert "this report lacks" in page.inner_text("#notice")
 
 
-@at_both_widths
-def test_five_quick_clicks_are_five_steps(visit, fortnight, width):
-    page = visit(fortnight, f"#window={day(7)}", width, anew=False)
-    place = centre(page.locator("#later"))
-    for _ in range(5):
-        page.mouse.click(*place)
-    shown(page, day(12))
-    page.evaluate("for (let click = 0; click < 5; click++) document.getElementById('earlier').click()")
-    shown(page, day(7))
-    page.go_back()
-    shown(page, day(8))
-
-
 @pytest.mark.parametrize(("width", "theme"), [(PHONE, "dark"), (DESK, "light")])
 def test_long_names_wrap_incidents_end_and_the_theme_is_followed(visit, year, width, theme):
-    page = visit(year, f"#window={YEAR[2500].label}", width, theme, anew=False)
+    page = visit(year, f"#window={YEAR[2500].label}", width, theme)
     for selector, name in [
         (".state .name", LONG_MONITOR),
         ("#monitor-name", LONG_MONITOR),
@@ -137,19 +124,3 @@ def test_long_names_wrap_incidents_end_and_the_theme_is_followed(visit, year, wi
     page.emulate_media(color_scheme="light" if theme == "dark" else "dark")
     page.wait_for_function("(before) => drawn.window.includes(String(!before))", arg=theme == "dark")
     assert is_dark() == {theme != "dark"}
-
-
-def test_gaps_and_untested_windows_are_not_drawn_as_estimates(visit, fortnight):
-    checks = fortnight.sql("SELECT mmd2 FROM checks ORDER BY window_start")["mmd2"].to_list()
-    page = visit(fortnight)
-    trend = traces(page, "#trend")
-    rounded = [mmd2 and float(f"{mmd2:.5g}") for mmd2 in checks]
-    assert trend["Estimate"]["y"] == [*rounded[:7], None, *rounded[7:]]
-    assert checks[1:4] == [None] * 3 and min(filter(None, checks)) < 0
-    assert trend["Not checked"]["width"] == [2 * 86_400_000]
-    assert trend["Alert, no estimate"]["x"] == [f"{day(number)}T00:00:00" for number in (8, 9, 10)]
-    assert trend["Alert"]["x"] == [f"{day(12)}T00:00:00"]
-    stored = fortnight.sql(
-        "FROM aggregates WHERE scope = 'week' AND segment IS NULL AND feature IS NULL ORDER BY period_start"
-    )
-    assert trend["Aggregate by week"]["y"][::3] == pytest.approx(stored["mmd2"].to_list(), rel=1e-4)

@@ -1,4 +1,4 @@
-"""The page of one window, in Chromium."""
+"""Stepping through the windows of an eventful fortnight, in Chromium."""
 
 import shlex
 from urllib.parse import urlencode
@@ -7,7 +7,7 @@ import pytest
 
 from projects import day
 from report.histories import MARKUP_CATEGORY, MARKUP_MONITOR, MARKUP_NUMBER, MARKUP_SEGMENT, MARKUP_VALUE
-from report.looking import PHONE, at_both_widths, centre, choose, settled, shown
+from report.looking import PHONE, at_both_widths, centre, choose, settled, shown, traces
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def test_clicking_a_day_shows_its_stored_result_with_names_as_text(visit, fortni
 
 
 def test_windows_without_a_result_say_why(visit, fortnight):
-    page = visit(fortnight, f"#window={day(17)}", PHONE, anew=False)
+    page = visit(fortnight, f"#window={day(17)}", PHONE)
     assert "still open" in shown(page, day(17))
     for number, badge in {8: "no data", 9: "too little data", 10: "failed"}.items():
         message = fortnight.one("FROM checks WHERE window_date = ?", day(number))["message"]
@@ -50,7 +50,7 @@ def test_each_revision_opens_and_its_replay_command_can_be_pasted(visit, cli, fo
     first, second, failed = fortnight.sql(
         "FROM check_history WHERE window_date = ? ORDER BY revision", day(12)
     ).to_dicts()
-    page = visit(fortnight, f"#window={day(12)}", width, anew=False)
+    page = visit(fortnight, f"#window={day(12)}", width)
     text = shown(page, day(12))
     assert "Revision 3 failed, so this is still revision 2." in text
     assert all(own[field] in text for own in (first, second, failed) for field in ("check_id", "message"))
@@ -70,9 +70,37 @@ def test_each_revision_opens_and_its_replay_command_can_be_pasted(visit, cli, fo
     assert width == PHONE or cli(*arguments).exit_code == 0
 
 
-def test_the_policy_stops_a_request_and_a_script_that_is_not_the_reports(browser, fortnight):
-    page = browser.new_page(offline=True)
-    page.goto(fortnight.report.as_uri(), timeout=90_000)
+@at_both_widths
+def test_five_quick_clicks_are_five_steps(visit, fortnight, width):
+    page = visit(fortnight, f"#window={day(7)}", width)
+    place = centre(page.locator("#later"))
+    for _ in range(5):
+        page.mouse.click(*place)
+    shown(page, day(12))
+    page.evaluate("for (let click = 0; click < 5; click++) document.getElementById('earlier').click()")
+    shown(page, day(7))
+    page.go_back()
+    shown(page, day(8))
+
+
+def test_gaps_and_untested_windows_are_not_drawn_as_estimates(visit, fortnight):
+    checks = fortnight.sql("SELECT mmd2 FROM checks ORDER BY window_start")["mmd2"].to_list()
+    page = visit(fortnight)
+    trend = traces(page, "#trend")
+    rounded = [mmd2 and float(f"{mmd2:.5g}") for mmd2 in checks]
+    assert trend["Estimate"]["y"] == [*rounded[:7], None, *rounded[7:]]
+    assert checks[1:4] == [None] * 3 and min(filter(None, checks)) < 0
+    assert trend["Not checked"]["width"] == [2 * 86_400_000]
+    assert trend["Alert, no estimate"]["x"] == [f"{day(number)}T00:00:00" for number in (8, 9, 10)]
+    assert trend["Alert"]["x"] == [f"{day(12)}T00:00:00"]
+    stored = fortnight.sql(
+        "FROM aggregates WHERE scope = 'week' AND segment IS NULL AND feature IS NULL ORDER BY period_start"
+    )
+    assert trend["Aggregate by week"]["y"][::3] == pytest.approx(stored["mmd2"].to_list(), rel=1e-4)
+
+
+def test_the_policy_stops_a_request_and_a_script_that_is_not_the_reports(visit, tab, fortnight):
+    page, mishaps = visit(fortnight), tab[1]
     blocked = page.evaluate("""() => new Promise((resolve) => {
         const directives = [];
         addEventListener("securitypolicyviolation", (event) => {
@@ -82,5 +110,7 @@ def test_the_policy_stops_a_request_and_a_script_that_is_not_the_reports(browser
         fetch("data:,text").catch(() => {});
         document.body.append(Object.assign(document.createElement("script"), { text: "1" }));
     })""")
-    page.close()
     assert blocked == ["connect-src", "script-src-elem"]
+    assert any("Content Security Policy" in mishap for mishap in mishaps)
+    page.goto("about:blank")
+    mishaps.clear()
