@@ -32,6 +32,7 @@ from mmd_core.batches.batch import Reading
 from mmd_core.batches.scans import Scan
 from mmd_core.batches.tallies import Segment
 from mmd_core.config.monitors import Monitor
+from mmd_core.config.settings import content_id
 from mmd_core.errors import listing
 from mmd_core.reference.fitting import Fit
 from mmd_core.reference.loading import Reference
@@ -51,6 +52,7 @@ class Recent(NamedTuple):
     period: int
     summary: Summary
     alerted: frozenset[str | None]
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,9 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
         if whole.tested
         else (),
         signals=with_sentences(signals, features),
+        recent_fingerprint=content_id(
+            [own.fingerprint for own in found.recent], [*found.usual_rows.values()]
+        )[:16],
     )
 
 

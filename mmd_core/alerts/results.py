@@ -129,6 +129,8 @@ class Verdict:
     evidence: tuple[Evidence, ...] = ()
     # Sentences that end the message, whatever else it says.
     remarks: tuple[str, ...] = ()
+    # Of the earlier windows that it was judged against. Unlike the reference's, it calls for no revision.
+    recent_fingerprint: str | None = None
 
     @property
     def alert_reasons(self) -> list[str]:

@@ -45,7 +45,9 @@ def pack(value: object, file: IO[bytes]) -> None:
         if isinstance(item, np.generic):
             return item.item()
         if kind is np.ndarray and not item.dtype.hasobject:
-            return {"array": [item.dtype.str, item.shape, placed(item.tobytes())[0]]}
+            # Sums over an array round by its order in memory, and the cache may not change the last digit.
+            order = "F" if np.isfortran(item) else "C"
+            return {"array": [item.dtype.str, item.shape, order, placed(item.tobytes("A"))[0]]}
         if kind is bytes:
             return {"bytes": placed(item)}
         if isinstance(item, pl.DataType):
@@ -83,8 +85,8 @@ def unpack(file: IO[bytes]) -> Any:
     def rebuilt(entry: dict[str, Any]) -> Any:
         ((tag, content),) = entry.items()
         if tag == "array":
-            dtype, shape, offset = content
-            return np.frombuffer(arrays, dtype, int(np.prod(shape)), offset).reshape(shape)
+            dtype, shape, order, offset = content
+            return np.frombuffer(arrays, dtype, int(np.prod(shape)), offset).reshape(shape, order=order)
         if tag == "bytes":
             return arrays[content[0] : sum(content)]
         if tag == "dtype":

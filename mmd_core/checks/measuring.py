@@ -80,7 +80,12 @@ def measure(
         ((_, summary, _),) = summarise(plan, fit, [sides.current], runner)
         earlier = _readable(plan, plan.select(fit.reading, recent_stretches(strand, window, past)), runner)
         recent = tuple(
-            Recent(own.stretch.period, found, strand.alerted(past.get(own.stretch.period)))
+            Recent(
+                own.stretch.period,
+                found,
+                strand.alerted(past.get(own.stretch.period)),
+                own.scan.tally.fingerprint,
+            )
             for own, found, _ in summarise(plan, fit, earlier, runner)
         )
     if strand.accept and len(reference.rows) < FORTNIGHT[plan.monitor.window]:

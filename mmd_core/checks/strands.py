@@ -11,6 +11,7 @@ from mmd_core.batches.plan import Plan
 from mmd_core.checks.decisions import Decision
 from mmd_core.checks.history import Recorded
 from mmd_core.config.monitors import Reference
+from mmd_core.config.settings import content_id
 from mmd_core.reference.loading import select_reference
 from mmd_core.reference.periods import accepted_stretches
 from mmd_core.sources.time.windows import Window
@@ -107,6 +108,7 @@ def joined(verdicts: Sequence[Verdict], alpha: float) -> Verdict:
         remarks=tuple(dict.fromkeys(remark for own in verdicts for remark in own.remarks)),
         excused=any(own.excused for own in verdicts),
         p_value=p_value,
+        recent_fingerprint=content_id([own.recent_fingerprint for own in verdicts])[:16],
         segments=tuple(map(segment, first.segments)),
         profiles=tuple(profile for own in verdicts for profile in own.profiles),
         signals=(

@@ -51,13 +51,23 @@ def yardsticks(
     found: Measures, windows: Sequence[Counted], reference: Sequence[Counted], recent: Sequence[Counted]
 ) -> Yardsticks:
     """A window in which a feature alerted is never recent for it, so that a lasting fault stays unusual."""
+    telling = (found.trials > 0) & _has_begun(found)[:, found.columns].all(axis=1)
 
     def among(chosen: Sequence[Counted]) -> Array:
         starts = {own.start for own in chosen} - {windows[-1].start}
-        return np.array([[own.start in starts] for own in windows]) & (found.trials > 0)
+        return np.array([[own.start in starts] for own in windows]) & telling
 
     quiet = np.array([[name not in own.alerted for name in found.features] for own in windows])
     in_reference, in_recent = among(reference), among(recent) & quiet[:, found.columns].all(axis=1)
     alike = np.array([(own.same_season, own.same_day) for own in windows]).T[..., None]
     latest = np.cumsum(in_recent[::-1], axis=0)[::-1] <= _RECENT_WINDOWS
     return Yardsticks(in_reference, in_recent & latest, *(alike & (in_reference | in_recent)))
+
+
+def _has_begun(found: Measures) -> Array:
+    """By window and feature. The windows from before a column was added say nothing of it."""
+    nulls = found.by_signal(lambda own: own.signal == "nulls") & (found.place == 0)
+    filled = np.ones((len(found.hits), len(found.features)), bool)
+    filled[:, found.columns[0, nulls]] = (found.hits < found.trials)[:, nulls]
+    # One that has been empty all along is usually empty.
+    return np.logical_or.accumulate(filled) | ~filled[:-1].any(axis=0)

@@ -131,6 +131,14 @@ def test_replay_says_when_the_source_has_changed(project, cli, changed, side):
     assert f"The source has changed since: the {side}" in result.stdout
 
 
+def test_replay_compares_the_numbers_after_an_earlier_window_has_changed(project, cli):
+    check = project.fill(range(8)).check(rows_on(8), 8)
+    assert "Earlier windows" not in cli("replay", project.config, check["check_id"]).stdout
+    project.write(day(7), rows_on(7, seed=1))
+    result = cli("replay", project.config, check["check_id"])
+    assert result.exit_code == 0 and "Earlier windows have changed since" in result.stdout
+
+
 def test_replay_notices_an_edited_warehouse_and_an_unknown_id(project, cli):
     check = project.fill().check(rows_on(7))
     with duckdb.connect(project.folder / "drift.duckdb") as connection:

@@ -25,7 +25,7 @@ def test_excepted_days_are_left_out_of_the_reference(project):
 def test_a_holiday_excuses_volume_and_mix_but_no_broken_feed(project, holidays):
     """15 January 2024 is Martin Luther King Jr. Day."""
     project.fill().configure(holidays=holidays)
-    quiet = {"rows": 60, "colour": pl.when(pl.col("items") > 0).then(pl.lit("red")).otherwise("colour")}
+    quiet = {"rows": 60, "colour": pl.when(pl.col("items") > 1).then(pl.lit("red")).otherwise("colour")}
     holiday, after = (project.check(rows_on(number, **quiet), number) for number in (14, 15))
     assert (holiday["alert"], holiday["status"], after["alert"]) == (False, "drift", True)
     assert holiday["message"].startswith("No alert, as it is") and "rows_collapsed" in after["alert_reasons"]

@@ -49,6 +49,7 @@ DAYS = {
     "shuffled": orders(12).with_columns(pl.col("weight").shuffle(0)),
     "faulty columns": orders(13).drop("items").with_columns(x1=pl.lit("word")),
     "mix": orders(14).filter((COLOUR == "red") | (ROW % 8 == 0)),
+    "mix and a default": where(ROW % 16 == 1, 15, x0=pl.lit(-1.0)).filter((COLOUR == "red") | (ROW % 8 == 0)),
 }
 
 
@@ -133,6 +134,11 @@ def test_a_change_of_mix_is_in_the_message(stored):
     first = stored("mix", "drift_mix")[0]
     assert first["mix_column"] == "colour" and first["explained"] > 0.9
     assert first["sentence"] in message(stored, "mix")
+
+
+def test_a_broken_feed_is_not_put_down_to_a_change_of_mix(stored):
+    assert stored("mix and a default", "drift_mix")[0]["mix_column"] == "colour"
+    assert "x0 is -1 in" in (told := message(stored, "mix and a default")) and "change of mix" not in told
 
 
 def test_a_renamed_carrier_has_each_origins_own_share(project):

@@ -22,10 +22,12 @@ def with_message(verdict: Verdict) -> Verdict:
     sentences = [_tell(findings_of(verdict)) if verdict.causes else verdict.message]
     evidence = verdict.evidence if verdict.alert else ()
     blamed = {own.feature for own in verdict.causes if own.feature}
+    # The rows of a broken feed may weigh little in U, so a mix that explains most of U says nothing of them.
+    broken = {own.feature for own in verdict.causes if own.feature and own.broken and not own.muted}
     for found in evidence:
         bearing = [own for own in found.explanation.slices if not blamed or blamed & {*own.features}]
         slices = [own for own in bearing[:1] if not _is_told(own, verdict.causes)]
-        mix = [own for own in found.explanation.mix[:1] if own.explained >= _MIX_TOLD]
+        mix = [own for own in found.explanation.mix[:1] if own.explained >= _MIX_TOLD and not broken]
         sentences += [*map(found.narrator.slice, slices), *map(found.narrator.mix, mix)]
     if muted := describe_causes([own for own in verdict.causes if own.muted]):
         sentences.append(f"Muted: {muted}")

@@ -6,6 +6,8 @@ ALTER TABLE settings
     ADD COLUMN alert_id VARCHAR; -- Hash of the settings that decide only what alerts.
 ALTER TABLE check_history
     ADD COLUMN decisions VARCHAR; -- JSON: the mutes and accepts that bore on the check; null if none did.
+ALTER TABLE check_history
+    ADD COLUMN recent_fingerprint VARCHAR; -- Hash of the earlier windows that the alert was judged against.
 
 CREATE TABLE causes ( -- One row per reason that a check had to alert, for every revision.
     check_id VARCHAR NOT NULL, -- Identifies one revision of one window's check.

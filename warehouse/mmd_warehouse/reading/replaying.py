@@ -28,17 +28,23 @@ _COMPARED = {
     "performance_history": (("segment", "metric"), ("estimated", "lower", "upper", "realised", "dropped")),
     "signal_history": (("segment", "feature", "signal", "value"), ("count", "score", "unusual")),
 }
+# These follow from the windows before it too.
+_JUDGED = ("alert", "score", "unusual")
 
 
 @dataclass(frozen=True)
 class Replay:
-    """`changes` says what is not as it was when the check was made; `differences` which values differ."""
+    """`changes` says what is not as it was when the check was made; `differences` which values differ.
+
+    It is not `judged` again where earlier windows, which only its alert depends on, have changed.
+    """
 
     monitor: str
     window: str
     values_compared: int
     changes: list[str]
     differences: list[str]
+    judged: bool
 
 
 def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) -> Replay:
@@ -67,21 +73,23 @@ def replay_check(connection: DuckDBPyConnection, config: Config, check_id: str) 
     records = Records(plan.monitor, "replay")
     records.add(check, 0, datetime.now(UTC))
     recomputed, differences, compared = records.take(), [], 0
+    judged = check.verdict.recent_fingerprint == stored["recent_fingerprint"]
     for table, (key, columns) in _COMPARED.items():
         sql = f"SELECT {', '.join((*key, *columns))} FROM {table} WHERE check_id = ?"
         before, now = (
             {tuple(row.get(name) for name in key): row for row in rows}
             for rows in (fetch(connection, sql, stored["check_id"]), recomputed.get(table, []))
         )
-        for place in before | now:
-            for column in columns:
+        # Which signals are worth storing is a judgement too.
+        for place in [own for own in before | now if judged or (own in before and own in now)]:
+            for column in [name for name in columns if judged or name not in _JUDGED]:
                 old, new = (rows.get(place, {}).get(column) for rows in (before, now))
                 compared += 1
                 if not _agree(old, new):
                     differences.append(
                         f"{' '.join(filter(None, (table, *place, column)))}: stored {old}, now {new}"
                     )
-    return Replay(plan.monitor.name, window.label, compared, changes, differences)
+    return Replay(plan.monitor.name, window.label, compared, changes, differences, judged)
 
 
 def _agree(old: Any, new: Any) -> bool:

@@ -20,7 +20,7 @@ from mmd_warehouse.recording.checks import Row
 _STORED = """
 SELECT check_id, monitor, epoch_us(window_start) AS start, window_label, window_closed, status, message,
     method_version, reference_fingerprint, current_fingerprint, rows_reference, rows_current, settings,
-    encoding_id, decisions, labels_due, epoch_us(recorded_at) AS recorded_at,
+    recent_fingerprint, encoding_id, decisions, labels_due, epoch_us(recorded_at) AS recorded_at,
     (SELECT map(list(role), list(version)) FROM source_versions AS read
         WHERE read.run_id = check_history.run_id AND read.monitor = check_history.monitor) AS versions
 FROM check_history JOIN settings USING (settings_id)

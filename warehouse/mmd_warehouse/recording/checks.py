@@ -70,6 +70,7 @@ class Records:
             "alpha": monitor.alpha,
             "usual_rows": verdict.usual_rows,
             "encoding_id": verdict.fit and verdict.fit.encoding_id,
+            "recent_fingerprint": verdict.recent_fingerprint,
             "run_id": self._run_id,
             "recorded_at": recorded_at,
             **inputs,
