@@ -11,6 +11,8 @@ _CONFINED = 0.85
 _MOST_OF_THEM = 0.6
 # A fault of whole rows leads unless a column's is this many times as strong, and so more likely its cause.
 _WHOLE_ROWS_LEAD = 3
+# Faults that take values away, and the part of their rows that may then equal a row of the window before.
+_ERASING, _ALIKE_BY_CHANCE = ("nulls", "lone_nulls", "spike", "rounded"), 0.5
 
 
 def blame_pairs(signals: list[Signal]) -> list[Signal]:
@@ -46,12 +48,20 @@ def leading_signals(signals: Sequence[Signal]) -> list[Signal]:
         if own.unusual:
             groups.setdefault((own.feature, "" if own.feature else KINDS[own.signal].reason), []).append(own)
     leading = [own for group in groups.values() for own in _by_place(group)]
-    # Rows that a column's fault has made alike are no second fault.
-    if any(own.feature for own in leading):
-        leading = [own for own in leading if own.signal not in ("copies", "recurring")]
+    leading = [own for own in leading if not _made_alike(own, leading)]
     return sorted(
         leading, key=lambda own: (not own.broken, -_strength(own) * (1 if own.feature else _WHOLE_ROWS_LEAD))
     )
+
+
+def _made_alike(signal: Signal, leading: Sequence[Signal]) -> bool:
+    """Rows that a column's fault has made alike are no second fault."""
+    if signal.signal == "replayed":
+        return any(
+            not own.segment and own.signal in _ERASING and signal.share < _ALIKE_BY_CHANCE * own.share
+            for own in leading
+        )
+    return signal.signal in ("copies", "recurring") and any(own.feature for own in leading)
 
 
 def _by_place(group: list[Signal]) -> list[Signal]:

@@ -104,6 +104,21 @@ def test_a_fault_of_whole_rows_says_which_it_is(shop, fault):
     assert said in check["message"]
 
 
+@pytest.mark.parametrize("replayed", [False, True])
+def test_rows_that_an_outage_leaves_alike_are_not_called_a_replay(project, replayed):
+    project.configure(features=["price", "colour"])
+    for number in range(8):
+        # On a timetable, rows that have lost their price differ only by their colour.
+        at = noon(number) + NUMBER * timedelta(minutes=1)
+        price = in_one_of(2, "price", None) if number >= 6 else pl.col("price")
+        rows = rows_on(6 if replayed and number == 7 else number, ROWS).with_columns(price, at=at)
+        project.write(day(number), rows)
+    message = project.check(rows)["message"]
+    assert "null" in message
+    assert ("came again" in message) == replayed
+    assert "replayed" in [own["signal"] for own in unusual(project)]
+
+
 def test_one_wild_reading_is_recorded_and_alerts_only_where_it_is_bounded(shop, tmp_path):
     rows = shop_day(7).with_columns(in_one_of(ROWS, "level", 9831))
     assert not shop.check(rows)["alert"]

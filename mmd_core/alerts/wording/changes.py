@@ -1,6 +1,7 @@
 """How one feature changed, in a few words."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from mmd_core.alerts.changes import (
@@ -30,18 +31,25 @@ def describe_changes(feature: Feature, changes: Sequence[Change]) -> str:
 def range_label(feature: Feature, start: float | None, below: float | None, edges: Sequence[float]) -> str:
     """The bounds get the digits that tell them from the scale's other `edges`."""
     noun = "length" if feature.kind == "embedding" else "value"
-    marks = [_marked(edge)[0] for edge in edges]
+
+    def marks_near(edge: float) -> list[float]:
+        place = bisect_left(edges, edge)
+        # Two on each side, since a common value has an edge at it and one just past it.
+        return [_marked(own)[0] for own in edges[max(place - 2, 0) : place + 3]]
 
     def bound(edge: float, signs: str) -> list[str]:
         value, just_past = _marked(edge)
-        return [signs[just_past], number(value, marks, feature.origin, side=1 if just_past else -1)]
+        return [
+            signs[just_past],
+            number(value, marks_near(edge), feature.origin, side=1 if just_past else -1),
+        ]
 
     if start is None:
         return f"all {noun}s" if below is None else " ".join([f"{noun}s", *bound(below, "<≤")])
     if below is None:
         return " ".join([f"{noun}s", *bound(start, "≥>")])
     if below == math.nextafter(start, math.inf):
-        return f"{noun} {number(start, marks, feature.origin)}"
+        return f"{noun} {number(start, marks_near(start), feature.origin)}"
     return " ".join([*reversed(bound(start, "≤<")), f"{noun}s", *bound(below, "<≤")])
 
 
