@@ -93,7 +93,7 @@ def judge(monitor: Monitor, found: Measurement) -> Verdict:
     )
     whole, p_value = segments[0], adjusted.p_value if adjusted and None in analyses else None
     status = whole.status if p_value is None else DRIFT if p_value <= monitor.alpha else NO_DRIFT_DETECTED
-    volume = thresholds.volume(found.usual_rows)
+    volume = _volume(found, thresholds)
     faults = [*column_faults(features, now), *_volume_faults(monitor, found, volume, segments, thresholds)]
     drifts = drift_causes(segments)
     counted = signal_causes(signals, features, [*faults, *drifts], bool(found.excuse))
@@ -196,6 +196,16 @@ def _segment_result(
         joint_alert=p_adjusted <= alpha and trend.mmd2 > threshold.value,
         features=tuple(sorted(features, key=lambda own: own.order)),
     )
+
+
+def _volume(found: Measurement, thresholds: Thresholds) -> Volume | None:
+    """Tables grow, so a surge must stand out from the recent quiet windows too. A slow loss is still told."""
+    volume = thresholds.volume(found.usual_rows)
+    if not volume or found.scan.rows <= volume.most:
+        return volume
+    quiet = {own.period: own.summary.rows for own in found.recent if None not in own.alerted}
+    lately = thresholds.volume(quiet)
+    return replace(lately, least=volume.least) if lately and lately.most > volume.most else volume
 
 
 def _volume_faults(

@@ -118,6 +118,23 @@ def test_odd_row_counts_alert_each_with_its_reason(project, rows, status, reason
     assert (check["status"], check["mmd2"]) == (status, None) if status else check["mmd2"] is not None
 
 
+def test_slow_growth_is_no_surge_and_a_jump_stays_one(project):
+    counts = [round(150 * 1.04 ** max(0, number - 6)) for number in range(37)] + [1500] * 18
+    project.write("all", pl.concat(rows_on(number, rows) for number, rows in enumerate(counts)))
+    results = project.configure().run(7, 54).results
+    assert counts[36] > 3 * counts[0]
+    assert [own.window_date for own in results if own.alert] == [day(number) for number in range(37, 55)]
+    check = project.one("FROM checks ORDER BY window_start DESC LIMIT 1")
+    assert counts[22] < check["usual_rows"] < counts[36]
+    assert check["message"].startswith(f"Rows surged to 1,500; a usual window has {check['usual_rows']:.0f}.")
+
+
+def test_a_slow_loss_of_rows_is_told(project):
+    project.write("all", pl.concat(rows_on(n, round(400 * 0.96 ** max(0, n - 6))) for n in range(30)))
+    project.configure().run(29)
+    assert project.one("FROM checks")["alert_reasons"] == ["rows_collapsed"]
+
+
 def test_a_fault_in_one_segment_names_it(project):
     faulty = pl.when(shop="south").then(pl.col("price") * 100).otherwise("price")
     check = project.fill().configure(segments=["shop"]).check(rows_on(7, price=faulty))
