@@ -23,9 +23,7 @@ def replay(config: ConfigPath, check_id: CheckId) -> None:
     if not found.changes and not found.differences:
         say(f"{subject} matches: the same rows, and all {found.values_compared} stored values agree.")
         if not found.judged:
-            say(
-                "  Earlier windows have changed since, so the alert and the signals' scores were not compared."
-            )
+            say("  Earlier windows have changed since, so the alert and signal scores were not compared.")
         return
     say(
         f"{subject} does not match: {len(found.differences)} of {found.values_compared} stored values differ."
