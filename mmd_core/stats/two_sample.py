@@ -142,6 +142,8 @@ def run_test(
 ) -> MMDResult:
     sizes = [len(next(iter(columns.values()))) for columns in (reference, current)]
     procedure.method_for(sum(sizes))
+    samples = (reference, current)
+    hashes = [row_hashes(samples[side], np.full(sizes[side], side)) for side in (0, 1)]
     block_rows = warning = None
     if time_block is not None:
         if units is not None:
@@ -153,11 +155,10 @@ def run_test(
         )
     elif units is None:
         warning = serial_warning(reference, min(sizes))
+    else:
+        units = (own_units(units[0], hashes[0]), own_units(units[1], hashes[1]))
 
     seed = derive_seed(procedure.seed, "split")
-    samples = (reference, current)
-    hashes = [row_hashes(samples[side], np.full(sizes[side], side)) for side in (0, 1)]
-    units = units and (own_units(units[0], hashes[0]), own_units(units[1], hashes[1]))
     if selection_rows is None:
         first, second = (
             ordered_side(samples[side], row_keys(hashes[side], seed), units and units[side], seed)

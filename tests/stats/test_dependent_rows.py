@@ -90,6 +90,15 @@ def test_automatic_blocks_grow_with_the_dependence():
     assert "approximate" in strong.assumption
 
 
+def test_time_blocks_are_clusters_of_consecutive_rows():
+    random = np.random.default_rng(7)
+    x, y = (autoregressive(random, 400, 0.8) for _ in "xy")
+    blocks = np.arange(400) // 40
+    by_time = mmd_test(x, y, UNIT, permutations=9, time_block=40)
+    by_ids = mmd_test(x, y, UNIT, permutations=9, clusters=(blocks, blocks + 10))
+    assert by_time.mmd2 == pytest.approx(by_ids.mmd2, abs=1e-12)
+
+
 def test_time_blocks_remove_most_false_alarms():
     random = np.random.default_rng(6)
     series = [[autoregressive(random, 400, 0.8) for _ in "xy"] for _ in range(30)]
