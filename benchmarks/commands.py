@@ -5,7 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 from released import COMMAND
@@ -16,6 +19,12 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_mb: float
+
+
+def apart(function: Callable, *arguments: object) -> object:
+    """In another process, so that this one stays small: a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def timed(folder: Path, *arguments: object, **environment: str) -> Cost:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import nights
 import reporting
-from commands import timed
-from scale import apart
+from commands import apart, timed
 
 REFERENCE_DAYS, FEATURES = 7, 16
 SLICE = {"x7": "a", "x15": "b"}

@@ -4,7 +4,6 @@ python benchmarks/fleet.py                     # everything; needs the dask extr
 python benchmarks/fleet.py monitors segments   # some sections
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -22,11 +21,10 @@ import psutil
 
 import released
 import reporting
+from reporting import Row
 
-SECTIONS = ("monitors", "segments", "rows")
 FIRST_DAY, ROWS_A_FILE = date(2024, 1, 1), 1_000_000
 NUMBERS = "SELECT window_label, mmd2, p_value, method FROM checks ORDER BY ALL"
-Row = dict[str, object]
 
 
 def run(folder: Path, *flags: object, commit: str | None = None) -> Row:
@@ -78,12 +76,12 @@ def forget(folder: Path) -> None:
     shutil.rmtree(folder / "drift.duckdb.state", ignore_errors=True)
 
 
-def monitors(root: Path, share: float) -> Iterator[Row]:
+def monitors(root: Path) -> Iterator[Row]:
     """Each monitor has its own table of 500 rows a day and 6 features, and a reference of 14 days.
 
     A night is a run with no date, after one more day has arrived.
     """
-    random, count, today = np.random.default_rng(0), max(2, round(100 * share)), datetime.now(UTC).date()
+    random, count, today = np.random.default_rng(0), 100, datetime.now(UTC).date()
     days = [today - timedelta(days=back) for back in range(16, 0, -1)]
     defaults = f'[defaults]\ntime_column = "at"\nreference = {{ from = {days[0]}, through = {days[13]} }}\n'
 
@@ -106,9 +104,9 @@ def monitors(root: Path, share: float) -> Iterator[Row]:
         yield beside(f"{size} monitor{'s' * (size > 1)}, {night}", cost, costs[1, night])
 
 
-def segments(root: Path, share: float) -> Iterator[Row]:
+def segments(root: Path) -> Iterator[Row]:
     """Twelve hourly windows: 50 segments of about 40 rows, 6 features, and a reference of 3 days."""
-    random, count = np.random.default_rng(1), max(2, round(50 * share))
+    random, count = np.random.default_rng(1), 50
     days = [FIRST_DAY + timedelta(days=number) for number in range(4)]
     (root / "data").mkdir()
     for day in days:
@@ -126,10 +124,10 @@ def segments(root: Path, share: float) -> Iterator[Row]:
     yield beside("this commit", run(root, "--direct", "--date", days[3]), before)
 
 
-def rows(root: Path, share: float) -> Iterator[Row]:
+def rows(root: Path) -> Iterator[Row]:
     """One window of 100 million rows and 3 features, against 5 days of a million."""
-    random, size = np.random.default_rng(2), round(ROWS_A_FILE * min(1, 10 * share))
-    files = max(1, round(100_000_000 * share / size))
+    random, size = np.random.default_rng(2), ROWS_A_FILE
+    files = 100_000_000 // size
     days = [FIRST_DAY + timedelta(days=number) for number in range(6)]
     (root / "data").mkdir()
     for number, day in enumerate([*days[:-1], *[days[-1]] * files]):
@@ -153,22 +151,5 @@ def rows(root: Path, share: float) -> Iterator[Row]:
         yield {"Run": label, **cost, "MMD²": mmd2, "p": p_value, "Same as on threads": found[-1] == found[0]}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--share", type=float, default=1.0, help="share of the size; saves only at 1")
-    options = parser.parse_args()
-    if not set(options.sections) <= set(SECTIONS):
-        parser.error(f"the sections are {', '.join(SECTIONS)}")
-    for measure in (monitors, segments, rows):
-        if (name := measure.__name__) in (options.sections or SECTIONS):
-            with tempfile.TemporaryDirectory() as root:
-                found = list(measure(Path(root), options.share))
-            if options.share == 1:
-                reporting.save(f"fleet_{name}", found)
-            printed = reporting.markdown_table(list(found[0]), (row.values() for row in found))
-            print(f"\n## {name}\n\n{printed}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    reporting.run_sections("fleet", [monitors, segments, rows], __doc__)

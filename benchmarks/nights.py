@@ -4,9 +4,7 @@ python benchmarks/nights.py                # everything; needs 2 GB of disk
 python benchmarks/nights.py parquet csv    # some sections
 """
 
-import argparse
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, timedelta
 from functools import partial
@@ -17,8 +15,8 @@ import numpy as np
 
 import released
 import reporting
-from commands import Cost, timed
-from scale import Row, apart
+from commands import Cost, apart, timed
+from reporting import Row
 
 FIRST_DAY = date(2024, 1, 1)
 CONFIG = """
@@ -136,23 +134,5 @@ def growth(folder: Path) -> Iterator[Row]:
         yield {"Case": case, "Seconds": round(median(nights), 2), "Ratio": round(median(nights) / base, 2)}
 
 
-SECTIONS = {own.__name__: own for own in (parquet, csv, large, backfill, growth)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    names = parser.parse_args().sections or SECTIONS
-    if not set(names) <= set(SECTIONS):
-        parser.error(f"the sections are {', '.join(SECTIONS)}")
-    for name in names:
-        with tempfile.TemporaryDirectory() as root:
-            found = list(SECTIONS[name](Path(root)))
-        reporting.save(f"nights_{name}", found)
-        print(
-            reporting.markdown_table(list(found[0]), (row.values() for row in found)), end="\n\n", flush=True
-        )
-
-
 if __name__ == "__main__":
-    main()
+    reporting.run_sections("nights", [parquet, csv, large, backfill, growth], __doc__)

@@ -1,10 +1,12 @@
 """What every benchmark needs to report: intervals, tables, the hardware and a results file."""
 
+import argparse
 import json
 import math
 import os
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -14,6 +16,7 @@ import psutil
 
 RESULTS_FOLDER = Path(__file__).resolve().parent / "results"
 Z_95 = NormalDist().inv_cdf(0.975)
+Row = dict[str, object]
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
@@ -87,6 +90,21 @@ def load(name: str, folder: Path = RESULTS_FOLDER) -> Mapping[str, Any] | None:
     """The document that `save` wrote, or None before the first run."""
     path = folder / f"{name}.json"
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+
+
+def run_sections(study: str, sections: Sequence[Callable[[Path], Iterable[Row]]], usage: str) -> None:
+    """Run those that the command line names, each in an empty folder, and save and print their rows."""
+    known = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    names = parser.parse_args().sections or known
+    if not set(names) <= set(known):
+        parser.error(f"the sections are {', '.join(known)}")
+    for name in names:
+        with tempfile.TemporaryDirectory() as root:
+            found = list(known[name](Path(root)))
+        save(f"{study}_{name}", found)
+        print(markdown_table(list(found[0]), (row.values() for row in found)), end="\n\n", flush=True)
 
 
 def _plain_value(value: object) -> object:
