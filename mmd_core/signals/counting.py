@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from mmd_core.batches.batch import Batch, content_hashes
 from mmd_core.batches.tallies import Segment
 from mmd_core.signals.column_fitting import COMMON_CATEGORY
-from mmd_core.signals.columns import FLAGS, Distinct, is_null
+from mmd_core.signals.columns import FLAGS, ColumnFit, Distinct, is_null
 from mmd_core.signals.fitting import SMOOTH, SignalFit
 from mmd_core.signals.kinds import number_text
 from mmd_core.signals.repeats import HashSample
@@ -19,6 +19,8 @@ from mmd_core.signals.spikes import CANDIDATES, Spikes, surplus
 from mmd_core.signals.texts import counted_values, repeated_texts
 from mmd_core.stats.arrays import Array
 from mmd_core.stats.hashing import mix
+from mmd_core.stats.threads import in_parallel
+from mmd_core.stats.tuning import LEAST_STRETCH_ROWS
 
 
 @dataclass(frozen=True)
@@ -88,30 +90,53 @@ class _Places:
         return counts
 
 
+class _ColumnCounts(NamedTuple):
+    """Candidates for a spike come in two lists, of new values and of known ones."""
+
+    hits: Array
+    bins: Array
+    extremes: Array
+    heights: Array
+    candidates: list[tuple[str, ...]]
+    shares: Array
+    spiked: Array
+
+
 def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], edges: Array) -> SignalCounts:
     """`batch` is part of one window, whose time slots have these `edges`. `segments` are all that it has."""
     period, places = int(edges[0]), _Places(batch, segments)
     slot = np.searchsorted(edges[1:-1], batch.times, "right")
-    hits, bins, extremes, heights, texts = [], {}, [], [], []
-    shares = np.zeros((2 * len(fit.columns), CANDIDATES))
-    spiked = np.zeros((len(segments) + 1, *shares.shape), np.int64)
-    for index, column in enumerate(fit.columns):
+
+    def count_column(column: ColumnFit) -> _ColumnCounts:
         distinct = column.distinct(counted_values(batch, column.name), period)
         cells = distinct.cells[distinct.of_row]
-        hits.append(places.count(cells, len(column.members)) @ column.members)
         levels = cells // FLAGS
-        bins[column.name] = column.bins[levels]
-        extremes.append(np.bincount(slot[column.extreme[levels]], minlength=SLOTS))
-        heights.append(np.bincount(slot, column.heights(distinct.values)[distinct.of_row], SLOTS))
-        rank = np.full(len(distinct.values), 2 * CANDIDATES)
+        rank, shares = np.full(len(distinct.values), 2 * CANDIDATES), np.zeros((2, CANDIDATES))
         smooth = fit.persistence.get(column.name, 1) > SMOOTH / 2
-        is_known = (distinct.shares > 0) | column.is_plausible(distinct, smooth)
+        is_known, texts = (distinct.shares > 0) | column.is_plausible(distinct, smooth), []
         for known, best in enumerate(_candidates(distinct, is_known, len(batch))):
             texts.append(tuple(_text(value, batch.names, column.origin) for value in distinct.values[best]))
-            shares[2 * index + known, : len(best)] = distinct.shares[best]
+            shares[known, : len(best)] = distinct.shares[best]
             rank[best] = known * CANDIDATES + np.arange(len(best))
-        found = places.count(rank[distinct.of_row], 2 * CANDIDATES + 1)
-        spiked[:, 2 * index : 2 * index + 2] = found[:, :-1].reshape(-1, 2, CANDIDATES)
+        return _ColumnCounts(
+            places.count(cells, len(column.members)) @ column.members,
+            column.bins[levels],
+            np.bincount(slot[column.extreme[levels]], minlength=SLOTS),
+            np.bincount(slot, column.heights(distinct.values)[distinct.of_row], SLOTS),
+            texts,
+            shares,
+            places.count(rank[distinct.of_row], 2 * CANDIDATES + 1)[:, :-1].reshape(-1, 2, CANDIDATES),
+        )
+
+    each = in_parallel if len(batch) >= LEAST_STRETCH_ROWS else map
+    columns = list(each(count_column, fit.columns))
+    hits = [own.hits for own in columns]
+    bins = {column.name: own.bins for column, own in zip(fit.columns, columns, strict=True)}
+    spikes = Spikes(
+        tuple(texts for own in columns for texts in own.candidates),
+        np.vstack([own.shares for own in columns]),
+        np.hstack([own.spiked for own in columns]),
+    )
     halves = fit.halves_for(period)
     hits += [places.count(pair.hits(bins, halves), 2)[:, 1:] for pair in fit.pairs]
     hits += [places.count(repeated_texts(batch, name), 2)[:, 1:] for name in fit.texts]
@@ -120,10 +145,10 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
         segments,
         places.count(np.zeros(len(batch), np.intp), 1)[:, 0],
         np.hstack(hits).astype(np.int64),
-        Spikes(tuple(texts), shares, spiked),
+        spikes,
         np.where(np.diff(edges) > 0, np.bincount(slot, minlength=SLOTS), np.nan),
-        np.array(extremes),
-        np.array(heights),
+        np.array([own.extremes for own in columns]),
+        np.array([own.heights for own in columns]),
         HashSample.of(contents),
         HashSample.of(mix(batch.times - period, contents)),
     )

@@ -95,6 +95,15 @@ def test_chunks_add_up_to_the_window_in_any_order():
     assert rows < 1500 and repeated / rows == pytest.approx(500 / 4500, abs=0.03)
 
 
+def test_counting_on_threads_gives_the_same_counts(monkeypatch):
+    series = Series([*map(linked, range(7)), linked(7).with_columns(pl.col("tax").round())], 7, ("shop",))
+    monkeypatch.setattr("mmd_core.signals.counting.LEAST_STRETCH_ROWS", 1)
+    alone, shared = series.counted[-1].counts, series.count(series.batches[-1], series.windows[-1])
+    assert shared.spikes.values == alone.spikes.values and any(alone.spikes.values)
+    for name in ("hits", "extremes", "heights"):
+        assert np.array_equal(getattr(shared, name), getattr(alone, name))
+
+
 @pytest.mark.parametrize("column", ["weight", "price", "tax"])
 def test_of_columns_that_move_together_the_shuffled_one_is_blamed(column):
     (found,) = Series(
