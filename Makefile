@@ -7,11 +7,12 @@ demo: $(UV)
 	$(UV) sync --quiet --frozen --python $(PYTHON) --no-dev --inexact
 	.venv/bin/mmd-monitor demo
 
+# A third worker uses the time in which others wait for a server. In name order, the servers start early.
 test: environment
-	.venv/bin/pytest -n 2 --dist loadfile
+	.venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 quick: environment
-	.venv/bin/pytest -n 2 --dist loadfile -m "not slow"
+	.venv/bin/pytest -n 2 --dist loadfile -m "not slow" tests/stats tests/batches tests/test_manual.py
 
 lint: environment
 	.venv/bin/ruff check .

@@ -10,6 +10,8 @@ _prefect_home = tempfile.TemporaryDirectory(prefix="mmd-prefect-", ignore_cleanu
 for _name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[_name]
 os.environ["PREFECT_HOME"] = _prefect_home.name
+# The tests already fill every core, and idle BLAS threads spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from mmd_flows.cli.app import app  # noqa: E402

@@ -70,7 +70,6 @@ def test_force_reads_everything(project, days_read):
     assert set(days_read) == set(range(8))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("method", ["exact", "sketch"])
 def test_a_missing_damaged_or_mixed_up_cache_changes_no_result(tmp_path, monkeypatch, method):
     monkeypatch.setattr(scans, "SAMPLE_ROWS", (100, 100))

@@ -38,7 +38,6 @@ def test_an_unknown_country_is_refused_with_the_nearest(project):
         load_config(project.configure(holidays="DE-BYY").config)
 
 
-@pytest.mark.slow
 def test_the_first_of_the_month_is_learned_where_the_reference_shows_it_twice(project):
     def billed(number, billing):
         return rows_on(number, 300 if billing else 60, price=pl.col("price") + 3 * billing)

@@ -82,7 +82,6 @@ def expected(tmp_path_factory):
     return found
 
 
-@pytest.mark.slow
 @settings(max_examples=4, deadline=None, derandomize=True, database=None, phases=["explicit", "generate"])
 @given(reference_way=WAYS, current_way=WAYS)
 @example(

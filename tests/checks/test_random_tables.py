@@ -7,7 +7,6 @@ from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -72,7 +71,6 @@ def outcome(tables, **options):
         return type(error)
 
 
-@pytest.mark.slow
 def test_compare():
     tested = []
 
@@ -106,7 +104,6 @@ def test_negative_zero_reads_as_zero():
     assert found["features"][0]["change"] == "was constant at 0, now runs from 0 to 1"
 
 
-@pytest.mark.slow
 def test_run():
     tested = []
 

@@ -22,7 +22,6 @@ def test_a_training_set_needs_no_times_and_falls_back_on_min_effect(project):
     assert (check["status"], check["alert"]) == ("drift", False)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["timed", "untimed", "declared"])
 def test_a_training_set_learns_how_much_days_differ(project, kind):
     def wandering(number, shift):

@@ -34,7 +34,6 @@ def test_a_muted_feature_is_measured_and_neither_alerts_nor_hides_another(projec
     assert muted.message.startswith("Muted: price") and second.message.startswith("items")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("feature", ["price", None])
 def test_an_accepted_change_is_quiet_at_once_and_a_later_fault_lasts(project, feature):
     def level(number):

@@ -94,7 +94,6 @@ KINDS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_streamed_p_values_are_spread_evenly_without_a_change_and_small_with_one(project, stream, kind):
     """Each day has a reference of its own, the day before, so that one odd reference cannot sway them all."""

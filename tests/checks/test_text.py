@@ -68,7 +68,6 @@ def test_wrong_names_and_models_are_refused(tmp_path):
         compared(comments(0), comments(1), text_model=tmp_path)
 
 
-@pytest.mark.slow
 def test_init_proposes_text_and_a_monitor_names_the_words(project, cli):
     for number in range(9):
         rows = rows_on(number, 100, comment=comments(number, 100, "Chinese", 0.7 * (number == 8)))
@@ -93,7 +92,6 @@ def test_words_are_counted_in_the_segment_that_is_named(project):
     assert "in shop=north: words that rose: 'refund' 0% → 100%" in check["message"]
 
 
-@pytest.mark.slow
 def test_empty_cut_and_repeated_texts_are_signals(project):
     faults = {
         "comment is empty in 15 of 100 rows": lambda texts: texts.scatter(range(15), " "),
@@ -112,7 +110,6 @@ def test_empty_cut_and_repeated_texts_are_signals(project):
         assert alert and sentence in message
 
 
-@pytest.mark.slow
 def test_no_model_library_is_loaded_unasked():
     script = (
         "import sys, mmd_core; t = {'a': ['x y', 'y z'] * 9}; mmd_core.compare(t, t, text=['a']); "
@@ -121,7 +118,6 @@ def test_no_model_library_is_loaded_unasked():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.slow
 def test_an_encoder_sees_meaning_that_words_do_not():
     pytest.importorskip("onnxruntime")
     before = ["the dog bit the man"] * 40 + ["", None]

@@ -55,7 +55,6 @@ def with_faults(rows, trial):
     return rows
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "trials"), [(300, len(FAULTS)), (2100, len(FAULTS))], ids=["whole", "sampled"]
 )

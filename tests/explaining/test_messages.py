@@ -10,8 +10,6 @@ import pytest
 
 from projects import Project, day, rows_on
 
-pytestmark = pytest.mark.slow
-
 SOUTH, COLOUR, PRICE = pl.col("shop") == "south", pl.col("colour"), pl.col("price")
 ROW = pl.int_range(pl.len())
 EXTRA = [f"x{number}" for number in range(5)]

@@ -5,7 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import duckdb
-import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -14,7 +13,6 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.slow
 def test_a_reader_gets_from_the_demos_alert_to_its_cause(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(files("mmd_flows") / "demo_data", tmp_path / "mmd-demo"))
     assert cli("run", "monitor.toml", "--date", "2013-02-08", "--direct").exit_code == 0

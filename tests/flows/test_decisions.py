@@ -82,7 +82,6 @@ def test_unmute_lifts_the_days_and_features_that_it_names(project, cli):
     assert mutes(project) == [("items", 1, 2)]
 
 
-@pytest.mark.slow
 def test_a_mute_made_during_a_run_hides_no_other_fault(project, cli):
     with Warehouse(project.folder / "drift.duckdb").locked(["orders"]):
         muting = ["--feature", "price", "--since", day(8), "--until", day(11), "--by", "Ana"]
@@ -100,7 +99,6 @@ def test_a_mute_made_during_a_run_hides_no_other_fault(project, cli):
     assert project.one("FROM decisions")["decided_by"] == "Ana"
 
 
-@pytest.mark.slow
 def test_accepting_a_new_column_adds_it_and_keeps_the_history(project, cli):
     project.fill(range(10, 17), 60, tax=pl.col("price") / 5).fill([17], 60, tax=pl.col("price") * 5)
     assert (
@@ -112,7 +110,6 @@ def test_accepting_a_new_column_adds_it_and_keeps_the_history(project, cli):
     assert project.one("SELECT max(revision) AS most FROM checks")["most"] == 1
 
 
-@pytest.mark.slow
 def test_fail_on_alert_with_no_date_ignores_an_incident_that_is_over(project, cli):
     def exit_code(*days):
         return cli("run", project.config, "--direct", "--fail-on-alert", *days).exit_code
@@ -122,7 +119,6 @@ def test_fail_on_alert_with_no_date_ignores_an_incident_that_is_over(project, cl
     assert (exit_code(), exit_code("--date", day(9))) == (0, 3)
 
 
-@pytest.mark.slow
 def test_the_runbook_and_the_queries_run(project, cli, monkeypatch):
     monkeypatch.chdir(project.folder)
     incident = project.one("FROM incidents")

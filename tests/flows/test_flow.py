@@ -21,7 +21,7 @@ from mmd_flows.tasks import TaskSteps, task_runner_for
 from mock_s3 import bucket
 from projects import Project, day, rows_on
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("on_team_server")]
+pytestmark = pytest.mark.usefixtures("on_team_server")
 
 
 def from_server(path):

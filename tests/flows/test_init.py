@@ -55,7 +55,6 @@ def test_quantities_are_not_taken_for_codes(project, cli):
     assert monitor["categorical"] == ["plan", "reply", "status_code"]
 
 
-@pytest.mark.slow
 def test_daily_exports_with_codes_are_sampled_and_run_unedited(shared_data, tmp_path, cli):
     sales = pl.read_parquet(shared_data / "retail_2011_h2.parquet").gather_every(4)
     (data := tmp_path / "sales").mkdir()

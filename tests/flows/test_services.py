@@ -136,7 +136,6 @@ main()
 """
 
 
-@pytest.mark.slow
 def test_a_webhook_that_trickles_holds_neither_the_lock_nor_the_process(project, webhook):
     project.configure(source="gone", alert={"notify": ["HOOK"]})
     warehouse, free = Warehouse(project.folder / "drift.duckdb"), []

@@ -30,8 +30,6 @@ from served import (
     write_config,
 )
 
-pytestmark = pytest.mark.slow
-
 ODD_NAME = "订单/{{ x }} <b>*"
 
 

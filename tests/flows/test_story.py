@@ -9,8 +9,6 @@ import pytest
 from projects import Project, day, noon, rows_on
 from webhooks import listening
 
-pytestmark = pytest.mark.slow
-
 FIRST, LAST = 14, 105
 HOLIDAY, LATE_DAY = 45, 60
 SETTINGS = {

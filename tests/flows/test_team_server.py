@@ -25,8 +25,6 @@ from served import (
     write_config,
 )
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.parametrize("command", ["serve", "notify", "run"])
 def test_a_wrong_password_gives_one_line(team_server, project, cli, command):

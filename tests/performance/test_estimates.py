@@ -136,7 +136,6 @@ def test_the_estimate_never_sees_the_windows_labels(binary):
     assert len({(own["f1"].estimated.value, own["f1"].lower) for own in map(binary.metrics, frames)}) == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "window"), [("binary", loans), ("multiclass", animals), ("regression", prices)]
 )

@@ -25,7 +25,6 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
-@pytest.mark.slow
 def test_a_reader_gets_from_a_scored_table_to_the_plot(project, cli, monkeypatch):
     monkeypatch.chdir(project.folder)
     project.config.unlink()

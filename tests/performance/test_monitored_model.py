@@ -10,8 +10,6 @@ from mmd_warehouse.store import Warehouse
 from projects import Project, day, noon
 from scored import MODEL, loans
 
-pytestmark = pytest.mark.slow
-
 ROWS = 500
 SHUFFLED, UNLABELLED = pl.col("repaid").shuffle(0), pl.lit(None, pl.Int64).alias("repaid")
 ACCURACY = "SELECT * FROM performance WHERE metric = 'accuracy' AND segment IS NULL AND window_date = ?"

@@ -10,7 +10,6 @@ import pytest
 from projects import Project, day, noon, rows_on
 from released.surface import surface
 
-pytestmark = pytest.mark.slow
 ARCHIVE = Path(__file__).with_name("format_1.zip")
 
 

@@ -9,8 +9,6 @@ from mmd_warehouse.store import Warehouse
 from projects import day, noon
 from report.looking import at_both_widths, shown
 
-pytestmark = pytest.mark.slow
-
 
 def test_an_answered_alert_needs_no_attention_until_it_has_a_new_cause(answered):
     config = load_config(answered.config)

@@ -6,8 +6,6 @@ from projects import day
 from report.histories import AWKWARD, FAULTY_DAYS
 from report.looking import DESK, PHONE, at_both_widths, choose, is_whole, shown, traces
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def day_of(visit, faults):

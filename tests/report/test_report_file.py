@@ -13,8 +13,6 @@ from mmd_warehouse.report import write_report, writing
 from mmd_warehouse.store import Warehouse
 from report.histories import ALERTING_HOURS, N_FLEET, YEAR
 
-pytestmark = pytest.mark.slow
-
 
 def packs(path):
     return re.findall(r'<script type="application/gzip"[^>]*>([^<]*)<', path.read_text())

@@ -8,8 +8,6 @@ import pytest
 from report.histories import ALERTING_HOURS, LONG_FEATURE, LONG_MONITOR, N_FLEET, YEAR
 from report.looking import DESK, PHONE, at_both_widths, centre, is_whole, settled, shown, traces
 
-pytestmark = pytest.mark.slow
-
 URGENT = ["run_failed", "alert", "check_failed", "overdue", "undelivered", "never_run"]
 
 

@@ -9,8 +9,6 @@ from projects import day
 from report.histories import MARKUP_CATEGORY, MARKUP_MONITOR, MARKUP_NUMBER, MARKUP_SEGMENT, MARKUP_VALUE
 from report.looking import PHONE, at_both_widths, centre, choose, settled, shown, traces
 
-pytestmark = pytest.mark.slow
-
 
 def test_clicking_a_day_shows_its_stored_result_with_names_as_text(visit, fortnight):
     check = fortnight.one("FROM checks WHERE window_date = ?", day(12))

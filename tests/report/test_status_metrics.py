@@ -2,14 +2,11 @@ import json
 import re
 from pathlib import Path
 
-import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from mmd_warehouse.reading.status import State
 from report.histories import MARKUP_MONITOR
-
-pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -146,7 +146,6 @@ def test_a_fault_in_one_segment_is_counted_there(tmp_path):
     }
 
 
-@pytest.mark.slow
 def test_a_lasting_fault_stays_an_alert_by_night_or_by_backfill(tmp_path):
     project = Project(tmp_path).configure(features=["price"], permutations=39)
     project.fill(range(8)).fill(range(8, 24), price=in_one_of(16, "price", 10.5)).run(7, 23)
@@ -169,7 +168,6 @@ def test_what_the_recent_windows_have_too_is_no_news(tmp_path):
     assert project.check(rows_on(34, price=in_one_of(10, "price", None)), 34)["alert"]
 
 
-@pytest.mark.slow
 def test_a_fault_of_the_size_that_calibrate_gives_alerts_and_a_much_smaller_one_does_not(shop, tmp_path):
     project = Project(tmp_path).configure(source=str(shop.data), features=["price", "tax", "colour"])
     config = load_config(project.config)

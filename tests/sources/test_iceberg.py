@@ -11,7 +11,6 @@ from batches.source_samples import day, hours, listing_of, parts_of, read, stamp
 from mmd_core.config.options import IcebergSource
 from mmd_core.errors import ConfigError, DataError, TransientError
 
-pytestmark = pytest.mark.slow
 ORDERS = IcebergSource(iceberg="shop.orders", catalog="lake")
 
 

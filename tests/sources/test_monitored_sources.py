@@ -18,7 +18,6 @@ from mmd_core.sources.databases.postgres import Postgres
 from postgres_server import PASSWORD, load
 from projects import Project, day, rows_on
 
-pytestmark = pytest.mark.slow
 ROWS = pl.concat(rows_on(number, 40) for number in range(8))
 IN_POSTGRES = {"postgres": "ORDERS_URL", "table": "sales"}
 

@@ -11,8 +11,6 @@ import store_stand_in
 from batches.source_samples import hours, listing_of, read, write
 from mmd_core.errors import ConfigError, DataError
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def lake(tmp_path, monkeypatch):

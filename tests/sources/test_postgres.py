@@ -12,7 +12,6 @@ from mmd_core.errors import ConfigError, DataError, TransientError
 from mmd_core.sources.reading import TIME, read_part, time_range
 from postgres_server import PASSWORD, execute, load
 
-pytestmark = pytest.mark.slow
 ZONE = "America/New_York"
 
 

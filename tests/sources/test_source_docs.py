@@ -3,7 +3,6 @@ import tomllib
 from pathlib import Path
 
 import duckdb
-import pytest
 from deltalake import write_deltalake
 
 from batches.source_samples import hours, parts_of, read, write
@@ -11,7 +10,6 @@ from mmd_core.config.sources import parse_source
 from postgres_server import load
 
 
-@pytest.mark.slow
 def test_the_sources_in_the_docs_can_be_read(tmp_path, postgres, catalog):
     page = (Path(__file__).parents[2] / "docs" / "sources.md").read_text(encoding="utf-8")
     sources = [tomllib.loads(line)["source"] for line in re.findall(r"^source = .*", page, re.MULTILINE)]
