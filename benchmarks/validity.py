@@ -16,7 +16,17 @@ from mmd_core import InsufficientDataError
 from mmd_core.stats.hashing import text_hash
 from mmd_core.stats.threads import use_threads
 
-SECTIONS = ("false_alarms", "variants", "features", "power", "pairs", "dependence", "segments", "parkinsons")
+SECTIONS = (
+    "false_alarms",
+    "seeds",
+    "variants",
+    "features",
+    "power",
+    "pairs",
+    "dependence",
+    "segments",
+    "parkinsons",
+)
 # The weights of the kernels were chosen on other seeds.
 SEED = 2013
 

@@ -56,6 +56,16 @@ def false_alarms() -> Iterator[Setting]:
         yield Setting(f"mixed with nulls, {label}", rejects_mixed(sizes, Procedure()), 2000, FALSE_ALARMS)
 
 
+def seeds() -> Iterator[Setting]:
+    """Rows are ordered by their content, so with few distinct ones a fixed seed repeats its permutations."""
+
+    def rejected(random: Generator) -> bool:
+        samples = generators.unchanged(random, kind="binary", sizes=UNEQUAL)
+        return mmd_test(*samples, seed=int(random.integers(2**31))).p_value <= ALPHA
+
+    yield Setting("binary, 300 against 10, each with a seed of its own", rejected, 4000, FALSE_ALARMS)
+
+
 def variants() -> Iterator[Setting]:
     def leaky(random: Generator) -> bool:
         """Pick the best bandwidth on all rows, then test the same rows as if it had been given."""
