@@ -44,6 +44,7 @@ def run_commands(name, cli):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+@pytest.mark.slow
 def test_a_reader_gets_from_a_folder_to_an_alert(project, cli, monkeypatch, name):
     monkeypatch.chdir(project.folder)
     project.config.unlink()

@@ -42,6 +42,7 @@ def events(tmp_path_factory):
         ("epoch(ts)", {"unit": "s"}),
     ],
 )
+@pytest.mark.slow
 def test_a_table_gives_the_rows_that_parquet_gives(tmp_path, spelling, options):
     zone = "America/New_York"
     copy = tmp_path / "events.parquet"

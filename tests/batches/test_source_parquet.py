@@ -33,6 +33,7 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("start", [datetime(2024, 3, 9, 22), datetime(2024, 11, 2, 22)])
 @pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.slow
 def test_skipping_by_statistics_loses_no_row_when_the_clocks_change(tmp_path, monkeypatch, spelling, start):
     monkeypatch.setattr(row_groups, "PART_ROWS", 40)
     expression, options = SPELLINGS[spelling]

@@ -34,6 +34,7 @@ def lake(tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", ["", "on=*/*.parquet", "on=2024-01-02/a b.parquet", "late.csv"])
+@pytest.mark.slow
 def test_s3_gives_what_the_same_local_files_give(lake, path):
     parts = pickle.loads(pickle.dumps(parts_of(f"s3://lake/events/{path}")))
     spans = [day("2024-01-02"), day("2024-01-03")]
@@ -58,6 +59,7 @@ def test_a_missing_prefix_or_bucket_is_a_data_error(lake, source):
         parts_of(source)
 
 
+@pytest.mark.slow
 def test_a_network_fault_is_transient_and_shows_no_secret(lake, monkeypatch):
     parts = parts_of("s3://lake/events")
     with socket.socket() as not_listening:

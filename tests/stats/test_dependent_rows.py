@@ -41,6 +41,7 @@ class TestUnits:
         held = np.concatenate([side[rows] for side, rows in zip(ids, result.selection_rows, strict=True)])
         assert 0 < len(held) == np.isin(np.concatenate(ids), held).sum()
 
+    @pytest.mark.slow
     def test_p_values_are_uniform_without_drift(self, scheme):
         random, ids = np.random.default_rng(1), DESIGNS[scheme]
         p_values = np.array(

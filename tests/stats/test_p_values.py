@@ -83,6 +83,7 @@ def test_three_sd_with_99_permutations_gives_the_smallest_p_value(options):
 
 
 @pytest.mark.parametrize("options", [{}, {"selection": "fused"}, {"method": "sketch"}], ids=str)
+@pytest.mark.slow
 def test_p_values_are_uniform_without_drift(options):
     random = np.random.default_rng(3)
     p_values = np.array(
@@ -97,6 +98,7 @@ def test_p_values_are_uniform_without_drift(options):
     assert p_values.mean() == pytest.approx(0.51, abs=0.09)
 
 
+@pytest.mark.slow
 def test_one_feature_of_500_can_be_named():
     x, y = np.random.default_rng(4).normal(size=(2, 120, 500))
     y[:, 321] += 1.2

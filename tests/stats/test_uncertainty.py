@@ -11,6 +11,7 @@ ENTITIES = np.repeat(np.arange(60), 3)
     [(0.0, None), (0.8, None), (0.8, (ENTITIES, ENTITIES + 60)), (0.8, (ENTITIES, ENTITIES))],
     ids=["no drift", "drift", "clusters", "pairs"],
 )
+@pytest.mark.slow
 def test_standard_errors_match_the_spread_of_estimates(shift, ids):
     random, results = np.random.default_rng(0), []
     for _ in range(120):
