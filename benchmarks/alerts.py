@@ -19,13 +19,13 @@ from faults.running import Run
 from faults.simulation import simulated
 from mmd_core.alerts.results import Verdict
 from mmd_core.stats.threads import use_threads
+from reporting import Row
 
 SECTIONS = ("flights", "retail", "servers", "training", "simulated")
 OURS = "mmd-monitor"
 # The seeds start on different days, so that three of them put a fault into every day once.
 SEEDS = {"everyday": (0, 1, 2), "further": (3, 4)}
 FAULTS = {"everyday": planting.EVERYDAY, "further": planting.FURTHER}
-Row = dict[str, object]
 
 
 def runs_of(section: str, data: Path, folder: Path) -> Iterator[Run]:

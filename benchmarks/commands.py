@@ -1,6 +1,7 @@
 """Timing the product's command in a process of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,12 @@ def apart(function: Callable, *arguments: object) -> object:
     """In another process, so that this one stays small: a child's peak memory starts from its parent's."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def forget(folder: Path) -> None:
+    """Delete the warehouse and the cache, so that the next run is a first one."""
+    (folder / "drift.duckdb").unlink(missing_ok=True)
+    shutil.rmtree(folder / "drift.duckdb.state", ignore_errors=True)
 
 
 def timed(folder: Path, *arguments: object, **environment: str) -> Cost:

@@ -5,7 +5,6 @@ python benchmarks/fleet.py monitors segments   # some sections
 """
 
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -21,6 +20,7 @@ import psutil
 
 import released
 import reporting
+from commands import forget
 from reporting import Row
 
 FIRST_DAY, ROWS_A_FILE = date(2024, 1, 1), 1_000_000
@@ -69,11 +69,6 @@ def table(random: np.random.Generator, day: date, rows: int, numbers: int, **cat
     named = {name: pl.Series(random.integers(count, size=rows)) for name, count in categories.items()}
     frame = pl.DataFrame({"at": times, **columns, **named})
     return frame.with_columns(pl.format(f"{name} {{}}", name).alias(name) for name in categories)
-
-
-def forget(folder: Path) -> None:
-    (folder / "drift.duckdb").unlink(missing_ok=True)
-    shutil.rmtree(folder / "drift.duckdb.state", ignore_errors=True)
 
 
 def monitors(root: Path) -> Iterator[Row]:
@@ -126,12 +121,11 @@ def segments(root: Path) -> Iterator[Row]:
 
 def rows(root: Path) -> Iterator[Row]:
     """One window of 100 million rows and 3 features, against 5 days of a million."""
-    random, size = np.random.default_rng(2), ROWS_A_FILE
-    files = 100_000_000 // size
+    random, files = np.random.default_rng(2), 100
     days = [FIRST_DAY + timedelta(days=number) for number in range(6)]
     (root / "data").mkdir()
     for number, day in enumerate([*days[:-1], *[days[-1]] * files]):
-        frame = table(random, day, size, 3).with_columns(at=day)
+        frame = table(random, day, ROWS_A_FILE, 3).with_columns(at=day)
         frame.write_parquet(root / "data" / f"{number}.parquet", compression="uncompressed")
     monitor = (
         '[[monitor]]\nname = "large"\nsource = "data"\ntime_column = "at"\n'
@@ -147,7 +141,7 @@ def rows(root: Path) -> Iterator[Row]:
         with duckdb.connect(root / "drift.duckdb", read_only=True) as connection:
             found.append(connection.sql(NUMBERS).fetchall())
         ((_, mmd2, p_value, _),) = found[-1]
-        label = f"{files * size:,} rows, {kind}"
+        label = f"{files * ROWS_A_FILE:,} rows, {kind}"
         yield {"Run": label, **cost, "MMD²": mmd2, "p": p_value, "Same as on threads": found[-1] == found[0]}
 
 

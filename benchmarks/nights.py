@@ -15,7 +15,7 @@ import numpy as np
 
 import released
 import reporting
-from commands import Cost, apart, timed
+from commands import Cost, apart, forget, timed
 from reporting import Row
 
 FIRST_DAY = date(2024, 1, 1)
@@ -52,8 +52,7 @@ def write_days(folder: Path, days: Iterable[int], rows: int, features: int, suff
 
 
 def start_anew(folder: Path, reference_days: int) -> None:
-    (folder / "drift.duckdb").unlink(missing_ok=True)
-    shutil.rmtree(folder / "drift.duckdb.state", ignore_errors=True)
+    forget(folder)
     (folder / "monitor.toml").write_text(CONFIG.format(first=day(0), through=day(reference_days - 1)))
 
 
