@@ -14,6 +14,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -127,7 +128,7 @@ def published(warehouse: Warehouse) -> dict[str, Contents]:
     """What an ordinary client finds in the file."""
     if not warehouse.path.exists():
         return {}
-    with schema.connect() as connection:
+    with duckdb.connect() as connection:
         connection.execute(f"ATTACH {schema.literal(warehouse.path)} AS file (READ_ONLY); USE file")
         return contents(connection)
 

@@ -13,8 +13,9 @@ import polars as pl
 from mmd_core.config.file import load_config
 from mmd_flows.requests import Request
 from mmd_flows.running import run_checks
-from mmd_warehouse.schema import connect, lay_views, literal, migrate, write_comments
+from mmd_warehouse.schema import lay_views, literal, migrate, write_comments
 from mmd_warehouse.storage.attaching import attach
+from mmd_warehouse.storage.connections import connect
 
 REFERENCE_DAYS = 7
 NUMBERS_SQL = """

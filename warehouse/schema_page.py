@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from mmd_warehouse import schema
+from mmd_warehouse.storage.connections import connect
 
 QUERIES = Path(__file__).resolve().parent / "queries"
 PAGE = QUERIES.parents[1] / "docs" / "schema.md"
@@ -21,7 +22,7 @@ def queries() -> str:
 
 
 def columns() -> str:
-    with schema.connect() as connection:
+    with connect() as connection:
         schema.migrate(connection, 0)
         schema.lay_views(connection)
         schema.write_comments(connection)

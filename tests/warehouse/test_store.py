@@ -15,6 +15,7 @@ import pytest
 from mmd_core.errors import WarehouseError
 from mmd_warehouse import schema
 from mmd_warehouse.storage import folding, snapshots
+from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.store import Warehouse
 
 
@@ -24,7 +25,7 @@ def seen(warehouse, sql="SELECT check_id FROM check_history ORDER BY ALL"):
 
 
 def published(warehouse, sql="SELECT check_id FROM check_history ORDER BY ALL"):
-    with schema.connect() as connection:
+    with duckdb.connect() as connection:
         connection.execute(f"ATTACH {schema.literal(warehouse.path)} AS file (READ_ONLY); USE file")
         return [row[0] for row in connection.execute(sql).fetchall()]
 
@@ -275,6 +276,31 @@ def test_a_newer_format_is_refused_with_both_versions(warehouse, record):
         with pytest.raises(WarehouseError, match=rf"format 99.*7\.3\.1.*{version('mmd-monitor')}"):
             action()
     assert warehouse.path.read_bytes() == before
+
+
+@pytest.mark.parametrize("number", range(1, schema.current_format() + 1))
+def test_the_columns_read_from_the_migrations_are_those_that_duckdb_makes(number):
+    with connect() as connection:
+        connection.execute("\n".join(schema.MIGRATIONS[:number]))
+        made = connection.execute(
+            "SELECT table_name, column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), "
+            "NOT is_nullable FROM duckdb_columns() WHERE NOT internal ORDER BY table_name, column_index"
+        ).fetchall()
+    assert made == [
+        (table, it.name, it.type_name + "[]" * it.is_list, it.is_required)
+        for table, columns in sorted(schema.table_columns(number).items())
+        for it in columns
+    ]
+
+
+def test_a_database_that_serves_again_keeps_nothing_of_its_last_use(warehouse, record):
+    record(1)
+    with warehouse.snapshot() as connection:
+        connection.execute(
+            "CREATE TABLE memory.main.kept AS FROM checks; CREATE TEMP TABLE also AS FROM checks"
+        )
+    with connect() as connection:
+        assert connection.execute("SHOW ALL TABLES").fetchall() == []
 
 
 def test_an_older_format_is_read_as_it_is_and_upgraded_by_a_publish(warehouse, record, monkeypatch):

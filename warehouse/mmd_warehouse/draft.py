@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from mmd_warehouse import schema
+from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.storage.journal import Entry, Rows, encode, entry_name
 from mmd_warehouse.storage.snapshots import fill_memory
 from mmd_warehouse.store import Warehouse
@@ -32,6 +32,6 @@ class Draft:
             with self.stored.snapshot(self.entries) as connection:
                 yield connection
         else:
-            with schema.connect() as connection:
+            with connect() as connection:
                 fill_memory(connection, self.entries)
                 yield connection

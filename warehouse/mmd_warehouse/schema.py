@@ -6,12 +6,12 @@ from functools import cache
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from mmd_core.errors import WarehouseError
-from mmd_core.progress_bars import hide_progress_bar
 
 MIGRATIONS = [
     file.read_text(encoding="utf-8") for file in sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -26,8 +26,15 @@ _RELEASED_VIEWS = {
     "alert_causes incident_causes incidents undelivered performance feature_harm drift_findings "
     "drift_slices drift_mix",
 }
-_TABLE_COLUMN = re.compile(r"\s+(?:ADD COLUMN )?(\w+)")
+_TABLE_COLUMN = re.compile(r"\s+(?:ADD COLUMN )?(\w+) ([A-Z]+)(\[])?( NOT NULL)?[,;]?$")
 _VIEW_COLUMN = re.compile(r".*\bAS (\w+),?\s*$")
+
+
+class Column(NamedTuple):
+    name: str
+    type_name: str
+    is_list: bool
+    is_required: bool
 
 
 def current_format() -> int:
@@ -36,20 +43,25 @@ def current_format() -> int:
 
 def product_tables() -> set[str]:
     """Users may keep tables of their own beside these."""
-    return set(_CREATED.findall("\n".join(MIGRATIONS)))
+    return set(table_columns(current_format()))
+
+
+@cache
+def table_columns(format_number: int) -> dict[str, list[Column]]:
+    """Read from the migrations, as running them to ask DuckDB would take a tenth of a small run."""
+    tables: dict[str, list[Column]] = {}
+    for statement in re.sub(r" ?-- .*", "", "\n".join(MIGRATIONS[:format_number])).split(";"):
+        first, *lines = statement.strip().split("\n")
+        if opening := _OBJECT_LINE.match(first):
+            found = filter(None, map(_TABLE_COLUMN.match, lines))
+            columns = [Column(it[1], it[2], is_list=bool(it[3]), is_required=bool(it[4])) for it in found]
+            tables.setdefault(opening[1], []).extend(columns)
+    return tables
 
 
 def literal(text: object) -> str:
     """Quote text for the statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"
-
-
-def connect() -> DuckDBPyConnection:
-    """An in-memory database to attach files to. It shares no cache with the caller's own connections."""
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute("SET GLOBAL TimeZone = 'UTC'")
-    hide_progress_bar(connection)
-    return connection
 
 
 def stored_format(connection: DuckDBPyConnection, path: Path) -> int:

@@ -15,6 +15,7 @@ from mmd_core.errors import WarehouseError
 from mmd_warehouse import schema
 from mmd_warehouse.storage import files
 from mmd_warehouse.storage.attaching import attach, attach_copy, copy_compactly, log_of, size_of
+from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.storage.folding import already_folded, fold
 from mmd_warehouse.storage.journal import Entry, Journal, Rows, read_entries
 from mmd_warehouse.storage.snapshots import open_snapshot
@@ -122,7 +123,7 @@ class Warehouse:
                     entry.unlink(missing_ok=True)
 
     def _replace_file(self, successor: Path, pending: Sequence[Path], edit: Edit | None) -> None:
-        with schema.connect() as connection:
+        with connect() as connection:
             connection.execute(f"SET temp_directory = {schema.literal(successor.with_name('spill'))}")
             found, log_replayed = 0, False
             if size_of(self.path):

@@ -7,7 +7,6 @@ import uuid
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,16 @@ Rows = Mapping[str, Sequence[Mapping[str, Any]]]
 
 # An entry's name says whether a warehouse file existed when it was committed.
 _FIRST, _LATER = ".first", ".later"
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "BOOLEAN": pa.bool_(),
+    "DATE": pa.date32(),
+    "DOUBLE": pa.float64(),
+    "FLOAT": pa.float32(),
+    "INTEGER": pa.int32(),
+    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "VARCHAR": pa.string(),
+}
 
 
 @dataclass(frozen=True)
@@ -132,9 +141,9 @@ def encode(rows: Rows) -> bytes:
 
 def _typed(name: str, records: Sequence[Mapping[str, Any]]) -> pa.Table:
     """Refuse here all that the table would refuse: one bad entry would stop every later publish."""
-    fields = _arrow_schemas(schema.current_format()).get(name)
-    if fields is None:
+    if (declared := schema.table_columns(schema.current_format()).get(name)) is None:
         raise WarehouseError(f"Cannot record rows of {name!r}: the warehouse has no such table.")
+    fields = pa.schema(map(_arrow_field, declared))
     if unknown := set().union(*records) - set(fields.names):
         raise WarehouseError(f"Cannot record rows of {name}: it has no column {min(unknown)!r}.")
     columns = []
@@ -148,18 +157,6 @@ def _typed(name: str, records: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=fields)
 
 
-@cache
-def _arrow_schemas(format_number: int) -> dict[str, pa.Schema]:
-    with schema.connect() as connection:
-        connection.execute("\n".join(schema.MIGRATIONS[:format_number]))
-        tables = connection.execute(
-            "SELECT table_name, list(column_name) FILTER (is_nullable) FROM duckdb_columns() "
-            "WHERE NOT internal GROUP BY ALL"
-        ).fetchall()
-        return {
-            name: pa.schema(
-                field.with_nullable(field.name in (optional or ()))
-                for field in connection.table(name).to_arrow_table().schema
-            )
-            for name, optional in tables
-        }
+def _arrow_field(column: schema.Column) -> pa.Field:
+    kind = _ARROW_TYPES[column.type_name]
+    return pa.field(column.name, pa.list_(kind) if column.is_list else kind, not column.is_required)

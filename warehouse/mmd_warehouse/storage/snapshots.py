@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from mmd_warehouse import schema
 from mmd_warehouse.storage.attaching import attach, attach_copy, size_of
+from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.storage.files import reader_folder
 from mmd_warehouse.storage.folding import already_folded, fold
 from mmd_warehouse.storage.journal import Entry
@@ -23,7 +24,7 @@ def open_snapshot(
 ) -> DuckDBPyConnection:
     # Entered first, so that the connection closes before its copy is deleted.
     folders = cleanup.enter_context(ExitStack())
-    connection = cleanup.enter_context(schema.connect())
+    connection = cleanup.enter_context(connect())
     found = 0
     if size_of(path):
         copy = folders.enter_context(reader_folder(state_folder)) / "copy.duckdb"

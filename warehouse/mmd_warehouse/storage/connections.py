@@ -1,0 +1,39 @@
+"""In-memory databases to attach files to. They share no cache with the caller's own connections."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from mmd_core.progress_bars import hide_progress_bar
+
+_EMPTYING = """
+ATTACH ':memory:' AS spare; USE spare; DETACH DATABASE IF EXISTS warehouse; DETACH DATABASE IF EXISTS compact;
+DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH spare; RESET temp_directory
+"""
+# By process, as a forked child inherits a database without its threads.
+_idle: dict[int, list[DuckDBPyConnection]] = defaultdict(list)
+
+
+@contextmanager
+def connect() -> Iterator[DuckDBPyConnection]:
+    """Starting a database takes 25 ms and emptying it one, so it is kept for the next caller."""
+    idle = _idle[os.getpid()]
+    try:
+        database = idle.pop()
+    except IndexError:
+        database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        database.execute("SET GLOBAL TimeZone = 'UTC'")
+    with ExitStack() as closing:
+        closing.callback(database.close)
+        with database.cursor() as connection:
+            hide_progress_bar(connection)
+            yield connection
+        # One whose settings were locked for a user's query cannot serve again.
+        with suppress(duckdb.Error):
+            database.execute(_EMPTYING)
+            idle.append(database)
+            closing.pop_all()
