@@ -1,15 +1,26 @@
 """Settings for the product's own processes, which would otherwise spend much of a small run starting."""
 
 import atexit
+import ctypes
 import gc
+import platform
 import sys
 from importlib.abc import MetaPathFinder
+
+_MALLOC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 2**25), "M_TRIM_THRESHOLD": (-1, 2**26)}
 
 
 def collect_garbage_rarely() -> None:
     """Imports make millions of objects that stay, and walking them over and over is a quarter of a start."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def reuse_freed_memory() -> None:
+    """glibc keeps a heap for each thread and gives large arrays back at once, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.values():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def keep_pyarrow_from_pandas() -> None:

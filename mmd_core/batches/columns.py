@@ -90,12 +90,12 @@ def category_hashes(values: pl.Series, spellings: Sequence[str] = ()) -> tuple[A
         names = _float_names(bits, spellings)
     else:
         text = text_values(values)
-        distinct = text.drop_nulls().unique()
-        names = [*distinct.to_list(), None]
-        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct)).to_numpy()
+        known = [name for name in text.unique().to_list() if name is not None]
+        names, numbered = [*known, None], text.cast(pl.Enum(known)).to_physical()
+        codes = (numbered.cast(pl.Int64).fill_null(len(known)) if text.has_nulls() else numbered).to_numpy()
     hashes = [0 if name is None else text_hash(name) for name in names]
     named = {code: name for code, name in zip(hashes, names, strict=True) if name is not None}
-    return np.array(hashes, np.uint64)[codes], named
+    return np.array(hashes, np.uint64).take(codes), named
 
 
 def _float_names(bits: Array, spellings: Sequence[str]) -> list[str | None]:

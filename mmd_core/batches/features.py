@@ -119,8 +119,8 @@ def fit_feature(name: str, present: pl.Series, categorical: bool, csv: CsvOption
             present = read_numbers(present.alias(name), csv, mark).exact.drop_nulls()
         except DataError as error:
             raise ConfigError(str(error)) from None
-    few = present[spread_out(len(present), 100)]
-    origin = far_origin([*map(int, few)]) if holds_integers(few.dtype) else 0
+    few = present[spread_out(len(present), 100)] if holds_integers(present.dtype) else ()
+    origin = far_origin([*map(int, few)])
     decimals, ties = find_ties(float_values(present, origin))
     return Feature(name, "number", family, 1, type_name, decimals, ties, origin, mark)
 

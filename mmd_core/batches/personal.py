@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from mmd_core.batches.roles import FEW_IDS, QUANTITY_WORDS, is_named_like_id, name_words
@@ -70,10 +71,10 @@ def _identifies(name: str, present: pl.Series) -> bool:
     is_detail = is_name or subject in _DETAILS
     if is_detail and family not in ("number", "boolean"):
         return True
-    sample = present[spread_out(len(present), _VALUES_READ)]
-    if family not in ("text", "number") or subject in _THINGS or not len(sample):
+    if family not in ("text", "number") or subject in _THINGS or not len(present):
         return False
-    if sample.dtype.is_float() and (sample.drop_nans() % 1 != 0).any():
+    sample = present[np.arange(len(present))[spread_out(len(present), _VALUES_READ)]]
+    if sample.dtype.is_float() and np.nan_to_num(np.modf(sample.to_numpy())[0]).any():
         return False
     distinct = text_values(sample).unique()
 

@@ -79,7 +79,7 @@ def other_role(name: str, values: pl.Series, periods: pl.Series | None) -> str |
     if family in ("vector", "null") or not len(present):
         return None
     is_text = family == "text" and kind_of_text(present) != "numbers"
-    sample = present[spread_out(len(present), _TEXT_SAMPLE)]
+    sample = present[spread_out(len(present), _TEXT_SAMPLE)] if is_text else present
     if family == "time" or (is_text and looks_like_times(sample)) or _is_epoch(name, present):
         return "a timestamp"
     if is_frame_index(name):

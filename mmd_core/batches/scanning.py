@@ -1,13 +1,13 @@
 """Scanning windows, each once for as long as the parts that hold it stay as they are."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
-from mmd_core.batches.batch import Batch, empty_batch
+from mmd_core.batches.batch import Batch, Reading, empty_batch
 from mmd_core.batches.plan import Plan
 from mmd_core.batches.scans import Scan, add_scans, sample_rows, scan_batch
 from mmd_core.batches.selections import Selection, Stretch
@@ -73,9 +73,7 @@ def split_seed(plan: Plan) -> int:
 def scan_windows(plan: Plan, selection: Selection, runner: StepRunner) -> Iterator[Scanned | MonitorError]:
     """For each stretch in turn. A part that cannot be read fails only the windows that it may belong to."""
     seed, windows = split_seed(plan), selection.by_stretch()
-    options = cache_key("reading", selection.reading, seed, plan.limits.segments)
-    stamps = {own: cache_key("scan", options, own, plan.stamp(rows.parts)) for own, rows in windows.items()}
-    size = windows_at_once(selection)
+    stamps, size = _stamps(plan, selection.reading, windows), windows_at_once(selection)
     for top in range(0, len(windows), size):
         found = {own: plan.cache.get(stamps[own]) for own in selection.stretches[top : top + size]}
         unread = selection.only(own for own, scan in found.items() if scan is None)
@@ -85,6 +83,18 @@ def scan_windows(plan: Plan, selection: Selection, runner: StepRunner) -> Iterat
             found[stretch] = scan if isinstance(scan, MonitorError) else plan.cache.put(stamps[stretch], scan)
         for own, scan in found.items():
             yield scan if isinstance(scan, MonitorError) else Scanned(windows[own], scan, stamps[own], seed)
+
+
+def scan_ahead(plan: Plan, selection: Selection, runner: StepRunner) -> None:
+    """Fill the cache with the scans that it lacks, in one pass over their parts."""
+    stamps = _stamps(plan, selection.reading, selection.by_stretch())
+    unknown = selection.only(stretch for stretch, key in stamps.items() if not plan.cache.may_have(key))
+    deque(scan_windows(plan, unknown, runner), maxlen=0)
+
+
+def _stamps(plan: Plan, reading: Reading, windows: dict[Stretch, Selection]) -> dict[Stretch, str]:
+    options = cache_key("reading", reading, split_seed(plan), plan.limits.segments)
+    return {own: cache_key("scan", options, own, plan.stamp(rows.parts)) for own, rows in windows.items()}
 
 
 def windows_at_once(selection: Selection) -> int:

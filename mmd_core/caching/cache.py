@@ -16,13 +16,12 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-import polars as pl
-
 from mmd_core.caching.packing import pack, unpack
 
 Value = TypeVar("Value")
 
 _MEMORY_BYTES = 256 * 2**20
+_ITEMS_SIZED = 16
 _DRAFT = ".draft"
 # No write takes this long, so an older draft is a killed run's.
 _DRAFT_SECONDS = 3600
@@ -64,6 +63,11 @@ class Cache:
         with suppress(OSError):
             os.utime(self.folder / key)
         return self.put(key, value, on_disk=False)
+
+    def may_have(self, key: str) -> bool:
+        """Without reading it."""
+        is_stored = self.folder is not None and not self.distrusted and os.access(self.folder / key, os.R_OK)
+        return is_stored or (self.run, key) in _memory
 
     def put(self, key: str, value: Value, *, on_disk: bool = True) -> Value:
         global _memory_bytes
@@ -138,15 +142,13 @@ def _code() -> bytes:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, str | int | float | None):
-        return 100
+    """Roughly. A long sequence holds items of one kind, so a few of them stand for all."""
     if hasattr(value, "nbytes"):
         return value.nbytes + 100
-    if is_dataclass(value):
-        value = vars(value)
+    if isinstance(value, list | tuple):
+        some = value[:: 1 + len(value) // _ITEMS_SIZED]
+        return sum(map(_size, some)) * len(value) // max(1, len(some))
     if isinstance(value, dict):
-        value = list(value.values())
-    if not isinstance(value, list | tuple):
-        return 100
-    is_plain = len(value) > 20 and isinstance(value[0], str | int | float | pl.DataType)
-    return 100 * len(value) if is_plain else sum(map(_size, value))
+        # Columns differ in size, and only counts of values come in their thousands.
+        return _size([*value.values()]) if len(value) > 1000 else sum(map(_size, value.values()))
+    return _size(vars(value)) if is_dataclass(value) and not isinstance(value, type) else 100

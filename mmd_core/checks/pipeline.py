@@ -1,13 +1,12 @@
 """The one path of a window: load the reference, summarise, test and judge. The caller records the check."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mmd_core.batches.plan import Plan
-from mmd_core.batches.scanning import scan_windows, windows_at_once
+from mmd_core.batches.scanning import scan_ahead, windows_at_once
 from mmd_core.batches.selections import stretch_of
 from mmd_core.checks.assessing import assess
 from mmd_core.checks.concluding import adjusted_tests, conclude, estimates_of
@@ -154,7 +153,7 @@ def _scanned_ahead(plan: Plan, windows: Sequence[Window], runner: StepRunner) ->
             count = windows_at_once(plan.select(reading, map(stretch_of, windows[top : top + _MOST_AHEAD])))
             earlier = () if top else recent_windows(plan, first)
             ahead = plan.select(reading, [*earlier, *map(stretch_of, windows[top : top + count])])
-            deque(scan_windows(plan, ahead, runner), maxlen=0)
+            scan_ahead(plan, ahead, runner)
         yield from windows[top : top + count]
         top += count
 

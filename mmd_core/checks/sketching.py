@@ -21,7 +21,7 @@ from mmd_core.stats.analysis import Analysis
 from mmd_core.stats.arrays import take
 from mmd_core.stats.encoding import Encoding
 from mmd_core.stats.layout import MIN_UNITS, Layout, too_few_units
-from mmd_core.stats.placement import Entities, Placement, joined_bins, place_by_key
+from mmd_core.stats.placement import Entities, Placement, place_by_key
 from mmd_core.stats.procedure import Procedure
 from mmd_core.steps import StepRunner, succeeded
 from mmd_core.verdicts import Tested
@@ -116,10 +116,7 @@ def _permute(
     procedure: Procedure, label: str, segments: Sequence[Segment | None], trend: _Sums, fused: _Sums | None
 ) -> dict[Segment | None, Tested | str]:
     def analysed(segment: Segment | None, encoding: Encoding, layout: Layout, *sides: Sketches) -> Analysis:
-        reference, earlier = joined_bins(layout.reference, layout.current)
-        current, later = joined_bins(layout.current, layout.reference)
-        first, second = sides[0][segment].joined(earlier), sides[1][segment].joined(later)
-        layout = Layout(reference, current, layout.clustered)
+        first, second = sides[0][segment], sides[1][segment]
         units = [int(np.count_nonzero(own.sizes)) for own in (first, second)]
         if layout.clustered and min(units) < MIN_UNITS:
             raise too_few_units(*units)

@@ -1,6 +1,7 @@
 """A feature's two distributions as regions: ranges or categories, each with both sides' shares."""
 
 from collections.abc import Callable, Collection
+from math import fsum, inf, nextafter
 
 import numpy as np
 
@@ -58,14 +59,17 @@ class Ranges:
         spans = [(level, level) for level in used.tolist()]
         if len(used) > _BARS:
             bars = np.minimum((np.cumsum(weight) - weight / 2) / weight.sum() * _BARS, _BARS - 1).astype(int)
-            spans = [np.flatnonzero(bars == bar)[[0, -1]].tolist() for bar in np.unique(bars[used])]
+            filled = np.unique(bars[used])
+            firsts, ends = (bars.searchsorted(filled, side).tolist() for side in ("left", "right"))
+            spans = [(first, end - 1) for first, end in zip(firsts, ends, strict=True)]
         return [self._region(*span) for span in [*spans, *[(nulls, nulls)] * bool(self.shares[:, -1].any())]]
 
     def _region(self, first: int, last: int) -> Region:
-        shares = self.shares[:, first : last + 1].sum(axis=1).tolist()
+        sides = self.shares.tolist()
+        shares = [fsum(side[first : last + 1]) for side in sides]
         if first == self.shares.shape[1] - 1:
             return Region("nulls", NULLS, None, None, *shares)
-        start, below = _bounds(self._scale, first, last, self.shares)
+        start, below = _bounds(self._scale, first, last, sides)
         label = range_label(self._feature, start, below, self._scale.edges)
         return Region("range", label, start, below, *shares)
 
@@ -119,13 +123,16 @@ class Categories:
         return Region("category", label, None, None, *shares)
 
 
-def _bounds(scale: NumberScale, first: int, last: int, shares: Array) -> tuple[float | None, float | None]:
+def _bounds(
+    scale: NumberScale, first: int, last: int, sides: list[list[float]]
+) -> tuple[float | None, float | None]:
     """An end with no rows beyond it is left open, unless the range is one value."""
     start = scale.edges[first - 1] if first else None
     below = scale.edges[last] if last < len(scale.edges) else None
-    if start is not None and below == np.nextafter(start, np.inf):
+    if start is not None and below == nextafter(start, inf):
         return start, below
-    open_below, open_above = not shares[:, :first].any(), not shares[:, last + 1 : -1].any()
+    open_below = not any(any(side[:first]) for side in sides)
+    open_above = not any(any(side[last + 1 : -1]) for side in sides)
     if open_below and open_above:
         return start, below
     return None if open_below else start, None if open_above else below

@@ -1,5 +1,6 @@
 """Where each series is expected: a robust level, a season that is shrunk towards none, and a spread."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,14 +52,11 @@ def expect(series: Series, history: History) -> Expectation:
     # An empty window shows its season's level, and nothing of the spread.
     telling = used & (series.rows > 0)
 
-    def by_era(average: Array, recent_average: Array) -> Array:
-        return np.nan_to_num(np.where(in_baseline, average, recent_average))
-
+    by_era = partial(_by_era, in_baseline)
     medians = by_era(quantile(levels, in_baseline, 0.5), quantile(levels, history.recent, 0.5))
-    centre = medians + _seasonal_medians(levels - medians, used, history.seasons)
-    distances = np.abs(levels - centre) / np.sqrt(noise)
-    reach = OUTLIER_DEVIATIONS * np.fmax(quantile(distances, telling, ROBUST_QUANTILE), 1) * np.sqrt(noise)
-    tamed = np.clip(levels, centre - reach, centre + reach)
+    tamed = _tamed(
+        levels, medians + _seasonal_medians(levels - medians, used, history.seasons), noise, telling
+    )
 
     season, season_error = _season(tamed - medians, weights, telling, history.seasons, series.place == 0)
     baseline, baseline_error = _mean(tamed - season, weights * in_baseline)
@@ -87,6 +85,17 @@ def expect(series: Series, history: History) -> Expectation:
         typical * squares / np.maximum(freedom, 1),
         np.sqrt(dispersion * baseline_error),
     )
+
+
+def _by_era(in_baseline: Array, average: Array, recent_average: Array) -> Array:
+    return np.where(in_baseline, np.nan_to_num(average), np.nan_to_num(recent_average))
+
+
+def _tamed(levels: Array, centre: Array, noise: Array, telling: Array) -> Array:
+    """With outliers drawn in."""
+    spread = np.fmax(quantile(np.abs(levels - centre) / np.sqrt(noise), telling, ROBUST_QUANTILE), 1)
+    reach = OUTLIER_DEVIATIONS * spread * np.sqrt(noise)
+    return np.clip(levels, centre - reach, centre + reach)
 
 
 def quantile(values: Array, mask: Array, share: float) -> Array:

@@ -93,6 +93,8 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
         batch.groups[unit] if (unit := fit.reading.unit_column) else batch.times if fit.exact_times else None
     )
     places = Places(batch, segments, units)
+    # Rows mostly come in order of time, and adding up a run is far quicker than counting each of its rows.
+    runs = np.flatnonzero(np.diff(slot, prepend=-1))
 
     def count_column(column: ColumnFit) -> _ColumnCounts:
         distinct = column.distinct(batch, period)
@@ -110,7 +112,7 @@ def count_signals(fit: SignalFit, batch: Batch, segments: tuple[Segment, ...], e
         return _ColumnCounts(
             places.count(cells, column.members),
             column.bins[cells // FLAGS] if column.name in fit.paired else cells[:0],
-            np.bincount(slot, heights, SLOTS),
+            np.bincount(slot[runs], np.add.reduceat(heights, runs), SLOTS),
             np.bincount(slot[np.abs(heights) > 500], minlength=SLOTS),
             texts,
             shares,

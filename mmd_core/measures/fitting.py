@@ -55,8 +55,9 @@ class SignalFit:
     @cached_property
     def of_mix(self) -> Array:
         """By probe and column: whether it is one of that column's mix."""
-        features = np.array([probe.feature if probe.measure.kind == "mix" else None for probe in self.probes])
-        return np.array([features == column.name for column in self.columns], float).T
+        numbers = {column.name: number for number, column in enumerate(self.columns)}
+        owners = [numbers[str(it.feature)] if it.measure.kind == "mix" else -1 for it in self.probes]
+        return np.equal.outer(owners, range(len(numbers))).astype(float)
 
     def halves_for(self, period: int) -> int:
         return 2 - self.periods.index(period) % 2 if period in self.periods else BOTH_HALVES

@@ -1,9 +1,8 @@
 """Step 2, fitting or loading the reference: one frozen value, named by what it was made from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from mmd_core.batches.plan import Plan
 from mmd_core.batches.scanning import Scanned, scan_together, scan_windows
@@ -73,26 +72,31 @@ def load_reference(
         contents = [(it.tally.fingerprint, it.timing) for it in (scan, *scans.values())]
         return fit_signals(content_id(repr(reading), contents, list(scans)), reading, scan, scans)
 
+    def together() -> tuple[Scan, dict[int, int]]:
+        scan, windows = scan_together(plan, selection, runner), scan_windows(plan, selection, runner)
+        return scan, {it.stretch.period: it.scan.rows for it in map(succeeded, windows)}
+
+    def fitted(stretches: Stretches) -> Fit:
+        def fit() -> Fit:
+            counted = plan.cache.fetch(cache_key("signals", baseline_ids), signals, on_disk=not shared)
+            return fit_reference(plan, rows, runner, columns.survey.cluster_warning, counted)
+
+        rows = plan.select_reference(reading, stretches)
+        return plan.cache.fetch(cache_key("fit", selection_id(plan, rows), baseline_ids), fit)
+
     def assemble() -> Reference:
-        scan = scan_together(plan, selection, runner)
-        rows = {
-            it.stretch.period: it.scan.rows for it in map(succeeded, scan_windows(plan, selection, runner))
-        }
-        counted = plan.cache.fetch(
-            cache_key("signals", baseline_ids), signals, on_disk=not is_shared(plan, selection)
-        )
+        # A reference that serves one window only is put together from its windows' entries again.
+        key = cache_key("together", rows_id)
+        scan, rows = plan.cache.fetch(key, together) if shared else together()
         try:
-            fit = _covering_fit(
-                plan, window, selection, scan, runner, columns.survey.cluster_warning, counted
-            )
+            fit = _covering_fit(fitted, [*fitting_stretches(plan, window)], scan)
         except InsufficientDataError as error:
             return Reference("", scan, rows, str(error))
-        return Reference(content_id(fit.fit_id, counted.fit_id, scan.tally.fingerprint), scan, rows, fit)
+        return Reference(content_id(fit.fit_id, fit.signals.fit_id, scan.tally.fingerprint), scan, rows, fit)
 
-    trails = plan.monitor.reference.trailing and window.start
-    key = cache_key("reference", selection_id(plan, selection), baseline_ids, trails)
-    # A reference that serves one window only is put together from its windows' entries again.
-    return plan.cache.fetch(key, assemble, on_disk=is_shared(plan, selection))
+    rows_id, shared = selection_id(plan, selection), is_shared(plan, selection)
+    key = cache_key("reference", rows_id, baseline_ids, plan.monitor.reference.trailing and window.start)
+    return plan.cache.fetch(key, assemble, on_disk=False)
 
 
 def _first_survey(
@@ -120,21 +124,8 @@ def selection_id(plan: Plan, selection: Selection) -> str:
     )
 
 
-def _covering_fit(
-    plan: Plan,
-    window: Window,
-    reference: Selection,
-    scan: Scan,
-    runner: StepRunner,
-    doubt: str | None,
-    signals: SignalFit,
-) -> Fit:
-    def fitted(stretches: Stretches) -> Fit:
-        rows = plan.select_reference(reference.reading, stretches)
-        key = cache_key("fit", selection_id(plan, rows), signals.fit_id)
-        return plan.cache.fetch(key, partial(fit_reference, plan, rows, runner, doubt, signals))
-
-    *preferred, last = fitting_stretches(plan, window)
+def _covering_fit(fitted: Callable[[Stretches], Fit], choices: Sequence[Stretches], scan: Scan) -> Fit:
+    *preferred, last = choices
     for stretches in preferred:
         # A damaged file must not fail the windows whose own references have moved past it.
         with suppress(DataError):

@@ -21,7 +21,7 @@ Constant = int | float | str | date | None
 
 # A chunk of this many values takes about 16 MB, and a part of this many rows is seconds of work.
 CHUNK_VALUES = 2_000_000
-PART_ROWS = 1_000_000
+PART_ROWS = 500_000
 
 
 def chunk_rows(values_per_row: float) -> int:

@@ -56,9 +56,9 @@ def gather_evidence(
         if isinstance(reference, ExactSummary) and isinstance(current, ExactSummary):
             origin = np.array(space.origin)
             across = pair_sums(space.kernels, origin, reference.points[index], current.points[index])
-            blocks = (reference.own_sums[index], across, current.own_sums[index])
-            sums = _joined(blocks, slice(-1))
-            counted = DenseGram(_joined(blocks, slice(-1, None))) if layout.clustered else pairs
+            layers = np.block([[reference.own_sums[index], across], [across.mT, current.own_sums[index]]])
+            sums, pair_counts = np.split(layers, [len(space.kernels)])
+            counted = DenseGram(pair_counts) if layout.clustered else pairs
             sizable = np.abs(sums) if isinstance(space.kernels[0], Linear) else sums
             tolerance = _DISTANCE_ROUNDING * sizable.sum(axis=(1, 2)) / sizes.sum() ** 2
             yield Evidence((_subject(space),), DenseGram(sums), counted, tolerance)
@@ -85,11 +85,6 @@ def gather_evidence(
         tolerance = _ROUNDING * np.array([kernel.diagonal.max() for kernel, _ in kernels])
         gram = _level_gram(layout, np.hstack(all_counts), tuple(kernels))
         yield Evidence(tuple(subjects), gram, pairs, tolerance)
-
-
-def _joined(blocks: tuple[Array, Array, Array], layers: slice) -> Array:
-    first, across, second = (block[layers] for block in blocks)
-    return np.block([[first, across], [across.mT, second]])
 
 
 def _subject(space: Space) -> Subject:

@@ -57,21 +57,23 @@ def feature_sums(
         return linear, np.bincount(cells, np.einsum("ij,ij->i", offsets, offsets), n_cells).astype(np.float64)
 
     count = feature_count(space) // 2
-    live = points.any(axis=0) | (origin != 0)
+    live = np.flatnonzero(points.any(axis=0) | (origin != 0))
     frequencies = _frequencies(width, count, isinstance(kernel, Laplace), seed)[live]
-    near = centred(points[:, live], origin[live].astype(points.dtype), kernel, _FARTHEST)
-    near = near.astype(np.float32, copy=False)
     # With the origin's fractions of a step, a row is rounded alike wherever the origin lies.
-    fractions = (centred(origin[live], np.zeros(1), kernel) @ frequencies % 1).astype(np.float32)
+    moved = np.flatnonzero(origin[live])
+    fractions = (centred(origin[live][moved], np.zeros(1), kernel) @ frequencies[moved] % 1).astype(
+        np.float32
+    )
     kernels = sketched_space(space).kernels[: 1 if trend_only else None]
     waves, n_kernels = _waves(kernels), len(kernels)
     sums = np.zeros((n_cells, count, n_kernels, 2))
-    block = max(1, min(len(near), tuning.WAVE_BLOCK // count))
+    block = max(1, min(len(points), tuning.WAVE_BLOCK // count))
     ones, scratch = np.ones(block, np.float32), np.empty((block, count, n_kernels, 2), np.float32)
-    for top in range(0, len(near), block):
+    for top in range(0, len(points), block):
         rows = slice(top, top + block)
-        phases = near[rows] @ frequencies
-        if fractions.any():
+        near = centred(points[rows, live], origin[live].astype(points.dtype), kernel, _FARTHEST)
+        phases = near.astype(np.float32, copy=False) @ frequencies
+        if len(moved):
             phases += fractions
         phases += _ROUNDER
         bits = phases.view(np.int32)

@@ -25,7 +25,7 @@ class DenseGram:
 
     def between(self, groups: Array, kernel: int) -> Array:
         used = np.flatnonzero(groups.any(axis=1))
-        return groups[used].T @ self.sums[kernel][used] @ groups
+        return groups[used].T @ self.sums[kernel].take(used, axis=0).take(used, axis=1) @ groups[used]
 
     def relabelled(self, relabelling: Relabelling, masks: Array) -> Relabelled:
         """Most of a sum between two cells follows from their sizes and their own means.

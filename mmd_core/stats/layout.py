@@ -19,7 +19,7 @@ SELECTION, MOVING, FIXED = range(3)
 FOLDS = 32
 MIN_UNITS = 8
 # Past 32 bins a side, more add little power; each permutation costs the square of their number.
-_LEAST_BINS, MOST_BINS = 64, 192
+_LEAST_BINS, _MOST_BINS = 64, 192
 MOST_SWAPS = 96
 
 
@@ -103,7 +103,7 @@ def _binned(reference_units: int, current_units: int) -> tuple[Cells, Cells]:
     smaller = min(reference_units, current_units)
     size = 1 << max(0, (smaller // _LEAST_BINS).bit_length() - 1)
     reference, current = (
-        Cells(min(units // size, MOST_BINS) if smaller else 0, size)
+        Cells(min(units // size, _MOST_BINS) if smaller else 0, size)
         for units in (reference_units, current_units)
     )
     return reference, current

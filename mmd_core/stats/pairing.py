@@ -18,8 +18,8 @@ from mmd_core.stats.scales import CategoryScale, NumberScale
 _TOP_SCORE = 32
 # Float32 holds every whole number up to 2²⁴.
 _EXACT_ROWS = 2**24 // _TOP_SCORE**2
-# Picking out one product takes about as long as this many entries of a matrix product.
-_PICKING_COST = 100
+# Picking out one product takes as long as so many entries of a matrix product, and starting one as many.
+_PICKING_COST, _MATRIX_START = 100, 400_000
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,17 @@ class Pairing:
         scores = np.empty((len(self.contrasts), len(cells)), np.float32)
         for row, contrast, table in zip(scores, self.contrasts, self.tables, strict=True):
             table.take(levels[contrast.feature], out=row, mode="clip")
-        few = len(left) * _PICKING_COST < len(scores) ** 2
-        starts = np.union1d(np.flatnonzero(np.diff(cells)) + 1, np.arange(0, len(cells), _EXACT_ROWS))
-        for start, stop in pairwise([*starts.tolist(), len(cells)]):
-            block = scores[:, start:stop]
-            sums[cells[start]] += (
-                np.vecdot(block[left], block[right]) if few else (block @ block.T)[left, right]
-            )
+        # Picking out each product costs more for each row, and a matrix product more for each cell.
+        picks = len(left) * _PICKING_COST < len(scores) ** 2 + _MATRIX_START * n_cells / max(1, len(cells))
+        step = min(_EXACT_ROWS, 1 + tuning.TILE_VALUES // len(left)) if picks else _EXACT_ROWS
+        for top in range(0, len(cells), step):
+            block, placed = scores[:, top : top + step], cells[top : top + step]
+            starts = np.flatnonzero(np.diff(placed, prepend=-1))
+            if picks:
+                sums[placed[starts]] += np.add.reduceat(block[left] * block[right], starts, axis=1).T
+            else:
+                for cell, run in zip(placed[starts], np.split(block, starts[1:], axis=1), strict=True):
+                    sums[cell] += (run @ run.T)[left, right]
         return sums
 
 
@@ -104,15 +108,21 @@ def _fitted_contrasts(
 ) -> list[Contrast]:
     """For ties that plain scores miss: a number's square, and an order for a category of many levels."""
     values, owners = _standardised(plain, levels), np.array([contrast.feature for contrast in plain])
-    rows, found = values.shape[1], []
+    chance, found = tuning.CLEAR_CORRELATION / np.sqrt(values.shape[1]), []
+    squares = {
+        name: square
+        for name in dict.fromkeys(owners.tolist())
+        if isinstance(scale := scales[name], NumberScale)
+        for square in _contrasts(name, [np.square(scale.normal_scores)], levels[name])
+    }
+    straight = np.abs(values @ values.T)
+    curved = np.abs(_standardised([*squares.values()], levels) @ values.T) if squares else []
+    bent = dict(zip(squares, curved, strict=True))
     for name in dict.fromkeys(owners.tolist()):
         scale, own, others = scales[name], levels[name], owners != name
         if isinstance(scale, NumberScale):
-            for square in _contrasts(name, [np.square(scale.normal_scores)], own):
-                both = np.vstack([_standardised([square], levels), values[others.argmin()]])
-                bent, straight = np.abs(both @ values.T)[:, others]
-                if (bent > np.maximum(straight, tuning.CLEAR_CORRELATION / np.sqrt(rows))).any():
-                    found.append(square)
+            if name in bent and (bent[name] > np.maximum(straight[others.argmin()], chance))[others].any():
+                found.append(squares[name])
         elif len(np.unique(own)) > tuning.CATEGORY_GROUPS:
             members = (np.arange(len(scale.shares))[:, None] == own).astype(np.float64)
             sums = (members @ values.T)[:, others]

@@ -1,16 +1,16 @@
 """Cells for sides that are summed in pieces: a row's cell follows from its key, whatever the other rows."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mmd_core.stats.arrays import Array
-from mmd_core.stats.layout import FOLDS, MOST_BINS, MOST_SWAPS, Cells, dealt
+from mmd_core.stats.layout import FOLDS, MOST_SWAPS, Cells, dealt
 
-# The reference's bins widen in steps of four, so that windows of most sizes can share its sums.
-_STEP = 4
-_LEAST_BINS = MOST_BINS // _STEP
+# The smaller side has 48 to 95 bins. Their width is a power of two, so windows of like size share the
+# reference's sums.
+_LEAST_BINS, _MOST_BINS = 48, 96
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Placement:
 def place_by_key(rows: tuple[int, int], cutoff: float, entities: Entities) -> tuple[Placement, Placement]:
     """Bins that expect as many rows on either side. `rows` counts those of units on one side only."""
     ratio = max(1, rows[0]) / max(1, rows[1])
-    bins = _STEP ** math.ceil(math.log(_LEAST_BINS * max(1.0, ratio), _STEP))
+    bins = 2 ** math.ceil(math.log2(_LEAST_BINS * max(1.0, ratio)))
     span = entities.known_below - max(cutoff, 0.0)
     swaps, matched = MOST_SWAPS * bool(len(entities.keys)), np.minimum(*entities.rows)
     first, second = (
         Placement(
-            Cells(min(int(count), MOST_BINS) if min(rows) else 0, 0, swaps),
+            Cells(min(int(count), _MOST_BINS) if min(rows) else 0, 0, swaps),
             cutoff,
             span / count,
             entities,
@@ -62,14 +62,3 @@ def place_by_key(rows: tuple[int, int], cutoff: float, entities: Entities) -> tu
         for count, own in zip((bins, bins / ratio), entities.rows, strict=True)
     )
     return first, second
-
-
-def joined_bins(cells: Cells, other: Cells) -> tuple[Cells, Array]:
-    """Bins join in twos where both sides keep enough, as a test's cost grows with the square of their number.
-
-    Gives the new shape, and the first old cell of each new one. A bin that is left over keeps its label.
-    """
-    together = 2 if min(cells.bins, other.bins) >= 2 * _LEAST_BINS else 1
-    joined = replace(cells, bins=cells.bins // together, units_per_bin=cells.units_per_bin * together)
-    bins = cells.first_bin + together * np.arange(joined.bins + 1)
-    return joined, np.r_[: cells.first_bin, bins, len(cells) - FOLDS + 1 : len(cells)]

@@ -141,11 +141,10 @@ class CategoryScale:
         return cls((), tuning.UNFITTED_BUCKETS, (1 / n_levels,) * n_levels)
 
     def levels(self, values: Array) -> Array:
-        levels = (values % np.uint64(self.buckets)).astype(np.intp) + len(self.known)
-        if self.known:
-            known = np.array(self.known, np.uint64)
-            nearest = np.minimum(np.searchsorted(known, values), len(known) - 1)
-            levels = np.where(known[nearest] == values, nearest, levels)
+        known = np.array([*self.known, 0], np.uint64)
+        levels = edges_passed(values, known[1:-1]).astype(np.intp)
+        others = np.flatnonzero(known[levels] != values)
+        levels[others] = (values[others] % np.uint64(self.buckets)).astype(np.intp) + len(self.known)
         levels[values == 0] = len(self.known) + self.buckets
         return levels.astype(np.uint8)
 

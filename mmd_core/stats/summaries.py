@@ -38,28 +38,6 @@ class Sketch:
             self.products + other.products,
         )
 
-    def joined(self, firsts: Array) -> "Sketch":
-        """With one cell for each run of cells, which begin at these `firsts`."""
-        if len(firsts) == len(self.sizes):
-            return self
-        lengths = np.diff(firsts, append=len(self.sizes))
-        longer = np.flatnonzero(lengths > 1)
-
-        def added(sums: Array, axis: int = 0) -> Array:
-            # No run is longer than two, and `reduceat` takes ten times as long.
-            by_cell = sums.swapaxes(0, axis)
-            total = sums.take(firsts, axis)
-            total.swapaxes(0, axis)[longer] += by_cell[firsts[longer] + 1]
-            return total
-
-        return Sketch(
-            added(self.sizes),
-            {name: added(counts) for name, counts in self.counts.items()},
-            tuple(added(features, 1) for features in self.features),
-            tuple(map(added, self.self_terms)),
-            added(self.products),
-        )
-
 
 @dataclass(frozen=True)
 class ExactSummary:
@@ -130,5 +108,5 @@ def _level_counts(encoding: Encoding, levels: Columns, cells: Array, n_cells: in
     for name, scale in encoding.scales.items():
         n_levels = len(scale.shares)
         flat = np.bincount(cells * n_levels + levels[name], minlength=n_cells * n_levels)
-        counts[name] = flat.reshape(n_cells, n_levels)
+        counts[name] = flat.reshape(n_cells, n_levels).astype(np.int32)
     return counts

@@ -26,11 +26,14 @@ class Points:
 
 
 def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: Points | None = None) -> Array:
-    """Sums over pairs by kernel, left cell and right cell; a last layer counts the pairs.
+    """Sums over pairs by kernel, left cell and right cell; where rows have units, a last layer counts them.
 
     Without `right`, the pairs are those of distinct rows of `left`, in both orders. Several kernels
     must be Gaussians of halving bandwidths, as each is then the fourth power of the one before.
     """
+    if right and len(right.cells) < len(left.cells):
+        # Strips of the side with fewer rows are fewer and wider.
+        return pair_sums(kernels, origin, right, left).mT
     other, kernel = right or left, kernels[0]
     # A coordinate that is 0 throughout one side adds nothing to any product.
     live = np.flatnonzero(other.values.any(axis=0) | (origin != 0))
@@ -38,7 +41,6 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     by_unit = left.units is not None and other.units is not None
     # Found once, as strips run in threads and hold the interpreter's lock between NumPy's calls.
     cell_starts = np.flatnonzero(np.diff(other.cells, prepend=-1))
-    sizes, other_sizes = (np.bincount(own.cells, minlength=own.n_cells) for own in (left, other))
 
     def strip(rows: slice) -> tuple[Array, Array]:
         values = left.values[rows]
@@ -81,12 +83,9 @@ def pair_sums(kernels: tuple[Kernel, ...], origin: Array, left: Points, right: P
     strips = _strips(left.cells, len(other.cells)) if len(other.cells) else ()
     for row_cells, sums in in_parallel(strip, strips):
         filled[:, row_cells, -sums.shape[2] :] += sums
-    total = np.zeros((len(kernels) + 1, left.n_cells, other.n_cells))
-    total[: len(filled), :, other.cells[cell_starts]] = filled
-    total = total if right else total + total.mT
-    if not by_unit:
-        total[-1] = np.outer(sizes, other_sizes) - (0 if right else np.diag(sizes))
-    return total
+    total = np.zeros((len(filled), left.n_cells, other.n_cells))
+    total[..., other.cells[cell_starts]] = filled
+    return total if right else total + total.mT
 
 
 def _strips(cells: Array, n_columns: int) -> Iterator[slice]:

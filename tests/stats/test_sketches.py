@@ -4,8 +4,7 @@ import pytest
 from mmd_core import Gaussian, Laplace, Linear, mmd_test
 from mmd_core.stats.arrays import take
 from mmd_core.stats.fourier import sketched_space
-from mmd_core.stats.layout import FIXED, Cells
-from mmd_core.stats.placement import joined_bins
+from mmd_core.stats.placement import Entities, place_by_key
 from mmd_core.stats.procedure import AUTO_EXACT_ROWS, Procedure
 from mmd_core.stats.summaries import sketch
 
@@ -82,16 +81,8 @@ def test_large_samples_are_sketched_and_keep_constant_columns_quiet():
     assert [(own.feature, own.p_value) for own in result.features] == [("x0", 0.01), ("x1", 1.0)]
 
 
-@pytest.mark.parametrize(("bins", "left"), [(95, 95), (96, 48), (147, 73)])
-def test_joined_bins_keep_every_row_in_its_role_but_those_of_an_odd_bin(bins, left):
-    random, cells = np.random.default_rng(0), Cells(bins, 3, swaps=2)
-    columns, placed = {"x": random.normal(size=3000)}, random.integers(len(cells), size=3000)
-    encoding = Procedure().fit(columns)
-    joined, firsts = joined_bins(cells, Cells(192, 3, swaps=2))
-    moved = np.searchsorted(firsts, placed, "right") - 1
-    found = sketch(encoding, columns, placed, len(cells), 0).joined(firsts)
-    expected = sketch(encoding, columns, moved, len(joined), 0)
-    assert joined.bins == left and (found.counts["x"] == expected.counts["x"]).all()
-    np.testing.assert_allclose(found.features[0], expected.features[0], atol=1e-5)
-    is_odd = (placed == cells.first_bin + bins - 1) & (bins == 147)
-    assert (joined.roles[moved] == np.where(is_odd, FIXED, cells.roles[placed])).all()
+@pytest.mark.parametrize("rows", [(10_000, 10_000), (28_000, 1_000), (30_000, 17_000), (700, 90_000)])
+def test_bins_expect_as_many_rows_on_either_side_and_the_smaller_has_48_to_96(rows):
+    sides = place_by_key(rows, 0.2, Entities())
+    assert rows[0] * sides[0].bin_width == pytest.approx(rows[1] * sides[1].bin_width)
+    assert all(48 <= side.cells.bins <= 96 and side.cells.bins * side.bin_width <= 0.8 for side in sides)

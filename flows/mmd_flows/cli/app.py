@@ -29,7 +29,7 @@ from mmd_flows.cli.status import status
 from mmd_flows.cli.terminal import log, say
 from mmd_flows.cli.ui import ui
 from mmd_flows.cli.validate import validate
-from mmd_flows.startup import collect_garbage_rarely, keep_pyarrow_from_pandas
+from mmd_flows.startup import collect_garbage_rarely, keep_pyarrow_from_pandas, reuse_freed_memory
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
@@ -102,6 +102,7 @@ for _command in COMMANDS:
 
 def main() -> None:
     collect_garbage_rarely()
+    reuse_freed_memory()
     keep_pyarrow_from_pandas()
     # Messages hold signs such as →, which a plain cron job's locale may lack.
     if isinstance(sys.stdout, TextIOWrapper):

@@ -1,5 +1,6 @@
-"""Step 6, recording: a check as rows of the audit tables."""
+"""Step 8, recording: a check as rows of the audit tables."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
@@ -27,7 +28,7 @@ from mmd_warehouse.recording.performance import performance_rows
 
 Row = dict[str, Any]
 
-_NULL_QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
+_NULL_QUANTILES = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
 _HISTOGRAM_BARS = 24
 
 
@@ -41,10 +42,7 @@ class Records:
 
     def take(self) -> dict[str, list[Row]]:
         rows, self._rows = self._rows, defaultdict(list)
-        return {
-            table: [{name: _masked(own) for name, own in row.items()} for row in rows[table]]
-            for table in rows
-        }
+        return {table: [*map(_masked, rows[table])] for table in rows}
 
     def add(self, check: Check, revision: int, recorded_at: datetime) -> str:
         monitor, window, verdict = self._monitor, check.window, check.verdict
@@ -202,10 +200,12 @@ class Records:
             self._rows[table].append(row)
 
 
-def _masked(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(_masked, value)]
-    return masked(value) if isinstance(value, str) else value
+def _masked(row: Row) -> Row:
+    texts: Row = {name: masked(own) for name, own in row.items() if isinstance(own, str)}
+    for name, own in row.items():
+        if isinstance(own, list):
+            texts[name] = [masked(item) if isinstance(item, str) else item for item in own]
+    return row | texts
 
 
 def _trend_kernel(fit: Fit, feature: str | None) -> Kernel | LevelKernel:
@@ -244,10 +244,11 @@ def _threshold(own: Threshold | None) -> Row:
 
 
 def _distribution(name: str, permuted: Array, alpha: float) -> Row:
-    low, high = permuted.min(), permuted.max()
-    bars = np.minimum((permuted - low) / (high - low or 1) * _HISTOGRAM_BARS, _HISTOGRAM_BARS - 1).astype(int)
+    ordered, last = np.sort(permuted), len(permuted) - 1
+    low, high = ordered[[0, -1]]
+    bars = np.minimum((ordered - low) / (high - low or 1) * _HISTOGRAM_BARS, _HISTOGRAM_BARS - 1).astype(int)
     return {
-        f"{name}_threshold": float(np.quantile(permuted, 1 - alpha, method="higher")),
-        f"{name}_quantiles": np.quantile(permuted, _NULL_QUANTILES).tolist(),
+        f"{name}_threshold": float(ordered[math.ceil((1 - alpha) * last)]),
+        f"{name}_quantiles": np.interp(_NULL_QUANTILES * last, np.arange(len(ordered)), ordered).tolist(),
         f"{name}_histogram": np.bincount(bars, minlength=_HISTOGRAM_BARS).tolist(),
     }
