@@ -12,7 +12,7 @@ _MALLOC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 2**25), "M_T
 
 def collect_garbage_rarely() -> None:
     """Imports make millions of objects that stay, and walking them over and over is a quarter of a start."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
 
 
