@@ -14,12 +14,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from mmd_warehouse import schema
+from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.store import Warehouse
 from reporting import markdown_table, save
 
@@ -128,8 +128,8 @@ def published(warehouse: Warehouse) -> dict[str, Contents]:
     """What an ordinary client finds in the file."""
     if not warehouse.path.exists():
         return {}
-    with duckdb.connect() as connection:
-        connection.execute(f"ATTACH {schema.literal(warehouse.path)} AS file (READ_ONLY); USE file")
+    with connect() as connection:
+        connection.execute(f"ATTACH {schema.literal(warehouse.path)} AS warehouse (READ_ONLY); USE warehouse")
         return contents(connection)
 
 

@@ -284,7 +284,8 @@ def test_the_columns_read_from_the_migrations_are_those_that_duckdb_makes(number
         connection.execute("\n".join(schema.MIGRATIONS[:number]))
         made = connection.execute(
             "SELECT table_name, column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), "
-            "NOT is_nullable FROM duckdb_columns() WHERE NOT internal ORDER BY table_name, column_index"
+            "NOT is_nullable FROM duckdb_columns() WHERE database_name = 'memory' AND NOT internal "
+            "ORDER BY table_name, column_index"
         ).fetchall()
     assert made == [
         (table, it.name, it.type_name + "[]" * it.is_list, it.is_required)
@@ -294,13 +295,13 @@ def test_the_columns_read_from_the_migrations_are_those_that_duckdb_makes(number
 
 
 def test_a_database_that_serves_again_keeps_nothing_of_its_last_use(warehouse, record):
-    record(1)
-    with warehouse.snapshot() as connection:
-        connection.execute(
-            "CREATE TABLE memory.main.kept AS FROM checks; CREATE TEMP TABLE also AS FROM checks"
-        )
-    with connect() as connection:
-        assert connection.execute("SHOW ALL TABLES").fetchall() == []
+    record(1, publish=False)
+    assert len(seen(warehouse)) == 1
+    record(2)
+    record(3, publish=False)
+    assert len(seen(warehouse)) == 3
+    assert seen(warehouse, "SELECT count(*) FROM warehouse_versions") == [schema.current_format()]
+    assert seen(Warehouse(warehouse.path.with_name("other.duckdb"))) == []
 
 
 def test_an_older_format_is_read_as_it_is_and_upgraded_by_a_publish(warehouse, record, monkeypatch):

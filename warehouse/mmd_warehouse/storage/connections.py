@@ -4,12 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from mmd_core.progress_bars import hide_progress_bar
 
+CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 _EMPTYING = """
 ATTACH ':memory:' AS spare; USE spare; DETACH DATABASE IF EXISTS warehouse; DETACH DATABASE IF EXISTS compact;
 DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH spare; RESET temp_directory
@@ -20,12 +22,15 @@ _idle: dict[int, list[DuckDBPyConnection]] = defaultdict(list)
 
 @contextmanager
 def connect() -> Iterator[DuckDBPyConnection]:
-    """Starting a database takes 25 ms and emptying it one, so it is kept for the next caller."""
+    """Starting a database takes 25 ms and emptying it one, so it is kept for the next caller.
+
+    Files go by the names `warehouse` and `compact`, which are detached.
+    """
     idle = _idle[os.getpid()]
     try:
         database = idle.pop()
     except IndexError:
-        database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        database = duckdb.connect(config=CONFIG)
         database.execute("SET GLOBAL TimeZone = 'UTC'")
     with ExitStack() as closing:
         closing.callback(database.close)

@@ -1,7 +1,8 @@
 """A connection that shows the published file and the pending entries as one warehouse."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -51,9 +52,9 @@ def open_snapshot(
 
 def fill_memory(connection: DuckDBPyConnection, entries: Sequence[Entry]) -> None:
     """Make a warehouse of these entries alone."""
-    schema.migrate(connection, 0)
-    schema.lay_views(connection)
-    fold(connection, entries, known_in="memory.main")
+    pending = _use_kept(connection, "pending", partial(schema.migrate, found=0))
+    connection.execute("BEGIN")
+    fold(connection, entries, known_in=pending)
 
 
 def _attach_for_reading(connection: DuckDBPyConnection, path: Path, copy: Path) -> None:
@@ -73,18 +74,33 @@ def _attach_for_reading(connection: DuckDBPyConnection, path: Path, copy: Path) 
 
 def _overlay(connection: DuckDBPyConnection, entries: Sequence[Entry]) -> None:
     """Shadow each table with a view of its published and pending rows, and lay the views over those."""
-    connection.execute("CREATE SCHEMA memory.pending; USE memory.pending")
-    connection.execute("\n".join(schema.MIGRATIONS))
-    tables = connection.execute(
-        "SELECT table_name FROM duckdb_tables() WHERE database_name = 'memory'"
-    ).fetchall()
-    connection.execute("USE memory.main")
-    for (name,) in tables:
-        connection.execute(
-            f"CREATE VIEW {name} AS FROM warehouse.main.{name} UNION ALL BY NAME FROM memory.pending.{name}"
-        )
-    schema.lay_views(connection)
-    connection.execute("USE memory.pending")
-    fold(connection, entries, known_in="memory.main")
+    pending = _use_kept(connection, "pending", partial(schema.migrate, found=0))
+
+    def shadow_tables(connection: DuckDBPyConnection) -> None:
+        for name, columns in schema.table_columns(schema.current_format()).items():
+            select = "SELECT " + ", ".join(f'"{column.name}"' for column in columns)
+            more = "" if name == "warehouse_versions" else f"UNION ALL {select} FROM {pending}.{name}"
+            connection.execute(f"CREATE VIEW {name} AS {select} FROM warehouse.main.{name} {more}")
+
+    both = _use_kept(connection, "both", shadow_tables)
+    connection.execute(f"USE {pending}; BEGIN")
+    fold(connection, entries, known_in=both)
     # Users' own tables and views are found in the file.
-    connection.execute("SET search_path = 'memory.main,warehouse.main'")
+    connection.execute(f"SET search_path = '{both},warehouse.main'")
+
+
+def _use_kept(
+    connection: DuckDBPyConnection, role: str, make_tables: Callable[[DuckDBPyConnection], None]
+) -> str:
+    """A database in memory with the tables and views, which take far longer to make than to fill.
+
+    It outlasts the connection, so rows go into it only in a transaction that is never committed.
+    """
+    name = f"{role}_{schema.current_format()}"
+    try:
+        connection.execute(f"USE {name}")
+    except duckdb.CatalogException:
+        connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}")
+        make_tables(connection)
+        schema.lay_views(connection)
+    return f"{name}.main"
