@@ -27,14 +27,16 @@ def columns() -> str:
         schema.lay_views(connection)
         schema.write_comments(connection)
         holders = connection.execute(
-            "SELECT 'View', view_name, comment FROM duckdb_views() WHERE NOT internal UNION ALL "
-            "SELECT 'Table', table_name, comment FROM duckdb_tables() ORDER BY 1 DESC, 2"
+            "SELECT 'View', view_name, comment FROM duckdb_views() WHERE database_name = 'memory' "
+            "AND NOT internal UNION ALL "
+            "SELECT 'Table', table_name, comment FROM duckdb_tables() WHERE database_name = 'memory' "
+            "ORDER BY 1 DESC, 2"
         ).fetchall()
         parts = []
         for kind, name, grain in holders:
             rows = connection.execute(
                 "SELECT column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), comment "
-                "FROM duckdb_columns() WHERE table_name = ? AND NOT internal ORDER BY column_index",
+                "FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ? ORDER BY column_index",
                 [name],
             ).fetchall()
             body = "| Column | Type | Meaning |\n|---|---|---|\n"
