@@ -1,4 +1,4 @@
-"""Fixed costs that most tests need not pay again. The warehouse's and the flow's own tests pay them all."""
+"""Fixed costs that most tests need not pay again. The tests that are about them pay them."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,7 @@ from mmd_warehouse.storage import connections
 
 
 def take_shortcuts(patch, test_file):
-    if test_file.parent.name not in ("warehouse", "released"):
+    if test_file.parent.name != "released" and test_file.stem != "test_schema_page":
         patch.setattr(schema, "write_comments", lambda connection: None)
     if test_file.parent.name not in ("stats", "with_server"):
         # The other workers have the other cores.

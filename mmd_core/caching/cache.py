@@ -20,7 +20,7 @@ from mmd_core.caching.packing import pack, unpack
 
 Value = TypeVar("Value")
 
-_MEMORY_BYTES = 256 * 2**20
+_MEMORY_BYTES = 224 * 2**20
 _ITEMS_SIZED = 16
 _DRAFT = ".draft"
 # No write takes this long, so an older draft is a killed run's.

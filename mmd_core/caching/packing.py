@@ -1,6 +1,7 @@
 """The product's frozen values as bytes and back, without pickle: reading a file can run no code."""
 
 import json
+import math
 import zipfile
 from collections import Counter
 from collections.abc import Callable
@@ -71,7 +72,6 @@ def pack(value: object, file: IO[bytes]) -> None:
 
 
 def unpack(file: IO[bytes]) -> Any:
-    """Its arrays are read-only."""
     with zipfile.ZipFile(file) as archive:
         structure, arrays = archive.read("structure"), archive.read("arrays")
 
@@ -84,7 +84,8 @@ def unpack(file: IO[bytes]) -> Any:
         ((tag, content),) = entry.items()
         if tag == "array":
             dtype, shape, order, offset = content
-            return np.frombuffer(arrays, dtype, int(np.prod(shape)), offset).reshape(shape, order=order)
+            # A copy fits the gap that it left in the heap, which the whole entry would not.
+            return np.frombuffer(arrays, dtype, math.prod(shape), offset).copy().reshape(shape, order=order)
         if tag == "bytes":
             return arrays[content[0] : sum(content)]
         if tag == "dtype":

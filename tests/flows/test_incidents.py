@@ -66,7 +66,9 @@ def test_reminders_come_until_someone_acknowledges(tmp_path, webhook):
     assert [run("!!!", 4), run("b.", 7)] == [[], ["new cause 07", "recovered 08"]]
 
 
-@pytest.mark.parametrize("window", [{"status": "no_data"}, {"excused": True}], ids=["empty", "excused"])
+@pytest.mark.parametrize(
+    "window", [{"status": "no_data"}, {"status": "insufficient_data"}, {"excused": True}], ids=str
+)
 def test_a_window_that_shows_nothing_is_no_recovery(run, window):
     assert [run("!"), run(".", 2, **window), run("!.", 3)] == [["alert 01"], [], ["recovered 04"]]
 

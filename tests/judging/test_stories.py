@@ -238,3 +238,5 @@ def test_a_thin_weekend_does_not_end_a_slow_fault():
     found = verdicts([*map(creeping, range(43))], 14, 42, reference=TWO_WEEKS, **PRICE)
     weekdays = [verdict.alert for number, verdict in enumerate(found) if number % 7 < 5]
     assert weekdays == sorted(weekdays) and sum(weekdays) > 9
+    # Twelve rows may well hold no null. A day that was too thin to test ends no incident.
+    assert {it.status for it in found[alerts(found)[0] :] if not it.alert} <= {"insufficient_data"}

@@ -14,6 +14,7 @@ import pytest
 
 from mmd_core.errors import WarehouseError
 from mmd_warehouse import schema
+from mmd_warehouse.schema import write_comments
 from mmd_warehouse.storage import folding, snapshots
 from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.store import Warehouse
@@ -308,6 +309,7 @@ def test_an_older_format_is_read_as_it_is_and_upgraded_by_a_publish(warehouse, r
     record(1)
     record(2, publish=False)
     addition = "ALTER TABLE check_history\n    ADD COLUMN owner VARCHAR; -- Who looks after it.\n"
+    monkeypatch.setattr(schema, "write_comments", write_comments)
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, addition])
     assert seen(warehouse, "SELECT owner FROM checks") == [None, None]
     assert published(warehouse, "SELECT max(format) FROM warehouse_versions") == [len(schema.MIGRATIONS) - 1]
