@@ -36,7 +36,8 @@ def columns() -> str:
         for kind, name, grain in holders:
             rows = connection.execute(
                 "SELECT column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), comment "
-                "FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ? ORDER BY column_index",
+                "FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ? "
+                "ORDER BY column_index",
                 [name],
             ).fetchall()
             body = "| Column | Type | Meaning |\n|---|---|---|\n"
