@@ -23,20 +23,21 @@ def queries() -> str:
 
 def columns() -> str:
     with connect() as connection:
+        connection.execute("ATTACH ':memory:' AS warehouse; USE warehouse")
         schema.migrate(connection, 0)
         schema.lay_views(connection)
         schema.write_comments(connection)
         holders = connection.execute(
-            "SELECT 'View', view_name, comment FROM duckdb_views() WHERE database_name = 'memory' "
+            "SELECT 'View', view_name, comment FROM duckdb_views() WHERE database_name = 'warehouse' "
             "AND NOT internal UNION ALL "
-            "SELECT 'Table', table_name, comment FROM duckdb_tables() WHERE database_name = 'memory' "
+            "SELECT 'Table', table_name, comment FROM duckdb_tables() WHERE database_name = 'warehouse' "
             "ORDER BY 1 DESC, 2"
         ).fetchall()
         parts = []
         for kind, name, grain in holders:
             rows = connection.execute(
                 "SELECT column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), comment "
-                "FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ? "
+                "FROM duckdb_columns() WHERE database_name = 'warehouse' AND table_name = ? "
                 "ORDER BY column_index",
                 [name],
             ).fetchall()

@@ -29,8 +29,7 @@ def find_ties(sample: Array) -> tuple[int | None, tuple[float, ...]]:
     if not len(distinct):
         return None, ()
     few = distinct[:: -(-len(distinct) // _GRID_VALUES)]
-    grids = (own for own in range(_MOST_DECIMALS + 1) if _are_rounded(few, own))
-    decimals = next(grids, None)
+    decimals = _decimals(few)
 
     with np.errstate(over="ignore"):
         gaps = np.diff(distinct)
@@ -65,20 +64,21 @@ def restore_ties(values: Array, decimals: int | None, shared: tuple[float, ...])
     return values
 
 
-def _are_rounded(distinct: Array, decimals: int) -> bool:
-    rounded, near = _on_grid(distinct, decimals)
-    remainders = np.count_nonzero(near & (rounded == 0) & (distinct != 0))
-    return bool(near.mean() >= _ON_GRID and remainders <= _MOST_REMAINDERS * rounded.any())
+def _decimals(distinct: Array) -> int | None:
+    rounded, near = _on_grid(distinct, np.arange(_MOST_DECIMALS + 1)[:, None])
+    remainders = np.count_nonzero(near & (rounded == 0) & (distinct != 0), axis=1)
+    fits = (near.mean(axis=1) >= _ON_GRID) & (remainders <= _MOST_REMAINDERS * rounded.any(axis=1))
+    return int(fits.argmax()) if fits.any() else None
 
 
-def _on_grid(values: Array, decimals: int) -> tuple[Array, Array]:
+def _on_grid(values: Array, decimals: int | Array) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
-        rounded = values.round(decimals)
+        rounded = np.rint(values * 10**decimals) / 10**decimals
     resolved = np.abs(values) < _GRID_POINTS / 10**decimals
     return rounded + 0.0, resolved & _is_near(values, rounded, 10.0**-decimals)
 
 
-def _is_near(values: Array, ties: Array, step: float) -> Array:
+def _is_near(values: Array, ties: Array, step: float | Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         narrow = _narrowed(values)
         noise = np.where(narrow == values, _NARROW_NOISE, _WIDE_NOISE) * np.abs(ties) + _NOISE_OF_STEP * step

@@ -16,7 +16,6 @@ from mmd_core.errors import WarehouseError
 from mmd_warehouse import schema
 from mmd_warehouse.schema import write_comments
 from mmd_warehouse.storage import folding, snapshots
-from mmd_warehouse.storage.connections import connect
 from mmd_warehouse.store import Warehouse
 
 
@@ -281,11 +280,11 @@ def test_a_newer_format_is_refused_with_both_versions(warehouse, record):
 
 @pytest.mark.parametrize("number", range(1, schema.current_format() + 1))
 def test_the_columns_read_from_the_migrations_are_those_that_duckdb_makes(number):
-    with connect() as connection:
+    with duckdb.connect() as connection:
         connection.execute("\n".join(schema.MIGRATIONS[:number]))
         made = connection.execute(
             "SELECT table_name, column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), "
-            "NOT is_nullable FROM duckdb_columns() WHERE database_name = 'memory' AND NOT internal "
+            "NOT is_nullable FROM duckdb_columns() WHERE NOT internal "
             "ORDER BY table_name, column_index"
         ).fetchall()
     assert made == [

@@ -12,20 +12,15 @@ from duckdb import DuckDBPyConnection
 from mmd_core.progress_bars import hide_progress_bar
 
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
-_EMPTYING = """
-ATTACH ':memory:' AS spare; USE spare; DETACH DATABASE IF EXISTS warehouse; DETACH DATABASE IF EXISTS compact;
-DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH spare; RESET temp_directory
-"""
+_DETACHING = "DETACH DATABASE IF EXISTS warehouse; DETACH DATABASE IF EXISTS compact; RESET temp_directory"
 # By process, as a forked child inherits a database without its threads.
 _idle: dict[int, list[DuckDBPyConnection]] = defaultdict(list)
 
 
 @contextmanager
 def connect() -> Iterator[DuckDBPyConnection]:
-    """Starting a database takes 25 ms and emptying it one, so it is kept for the next caller.
-
-    Files go by the names `warehouse` and `compact`, which are detached.
-    """
+    """Starting DuckDB takes 25 ms, so it is kept for the next caller. Only what goes by the names `warehouse`
+    and `compact` is detached in between."""
     idle = _idle[os.getpid()]
     try:
         database = idle.pop()
@@ -39,6 +34,6 @@ def connect() -> Iterator[DuckDBPyConnection]:
             yield connection
         # One whose settings were locked for a user's query cannot serve again.
         with suppress(duckdb.Error):
-            database.execute(_EMPTYING)
+            database.execute(_DETACHING)
             idle.append(database)
             closing.pop_all()
