@@ -7,7 +7,10 @@ import platform
 import sys
 from importlib.abc import MetaPathFinder
 
-_MALLOC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 2**25), "M_TRIM_THRESHOLD": (-1, 2**26)}
+from mmd_core.stats.threads import core_count
+
+# The numbers of glibc's options.
+_ARENA_MAX, _MMAP_THRESHOLD, _TRIM_THRESHOLD = -8, -3, -1
 
 
 def collect_garbage_rarely() -> None:
@@ -19,8 +22,10 @@ def collect_garbage_rarely() -> None:
 def reuse_freed_memory() -> None:
     """glibc keeps a heap for each thread and gives large arrays back at once, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in _MALLOC_OPTIONS.values():
-            ctypes.CDLL(None).mallopt(option, value)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_ARENA_MAX, max(1, core_count() // 2))
+        mallopt(_MMAP_THRESHOLD, 2**25)
+        mallopt(_TRIM_THRESHOLD, 2**26)
 
 
 def keep_pyarrow_from_pandas() -> None:
