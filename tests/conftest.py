@@ -15,6 +15,7 @@ os.environ["PREFECT_HOME"] = _prefect_home.name
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = "1"
 # Memory that glibc gives back is soon asked for again, at a page fault for each page.
 os.environ["MALLOC_MMAP_THRESHOLD_"], os.environ["MALLOC_TRIM_THRESHOLD_"] = str(2**25), str(2**28)
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 _startup = Path(__file__).with_name("startup")
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(_startup)]))

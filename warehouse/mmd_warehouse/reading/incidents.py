@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -21,20 +22,17 @@ SELECT monitor FROM incident_checks JOIN check_history USING (check_id) GROUP BY
 HAVING (incident_id, last(check_id ORDER BY window_start, revision))
     NOT IN (SELECT (incident_id, last_check_id) FROM incident_ends)
 """
-_UNSETTLED = """
+_INCIDENTS = """
 SELECT incident_id, monitor, track, started_at, first_date, first_label, ongoing, acknowledged,
     incident_ends.outcome IS NOT NULL AS end_recorded
 FROM incidents LEFT JOIN incident_ends USING (incident_id, last_check_id)
-WHERE list_contains(?, monitor) AND (ongoing OR NOT end_recorded OR incident_id IN (
-    SELECT incident_id FROM incident_windows ANTI JOIN incident_checks USING (incident_id, check_id)
-))
-ORDER BY started_at
+WHERE list_contains(?, monitor) ORDER BY started_at
 """
 _MEMBERS = """
 SELECT incident_id, check_id, heard, following_check_id
 FROM incident_windows FULL JOIN incident_checks USING (incident_id, check_id)
-JOIN (SELECT check_id, window_start AS start, revision FROM check_history) USING (check_id)
-WHERE incident_id IN (SELECT unnest(?)) ORDER BY start, revision
+JOIN (SELECT check_id, monitor AS name, window_start AS start, revision FROM check_history) USING (check_id)
+WHERE list_contains(?, name) ORDER BY start, revision
 """
 # A check is news if no earlier run had checked a later window that has ended.
 _CHECKS = """
@@ -119,13 +117,17 @@ def unsettled_incidents(connection: DuckDBPyConnection, monitors: Sequence[str])
         monitors := [name for (name,) in connection.execute(_ANY_UNSETTLED).fetchall() if name in monitors]
     ):
         return []
-    incidents = [Incident(*row) for row in connection.execute(_UNSETTLED, [monitors]).fetchall()]
     members, following = defaultdict(list), {}
-    rows = connection.execute(_MEMBERS, [[own.incident_id for own in incidents]]).fetchall()
-    for incident_id, check_id, heard, following_id in rows:
+    for incident_id, check_id, heard, following_id in connection.execute(_MEMBERS, [monitors]).fetchall():
         members[incident_id].append((check_id, heard))
         following[incident_id] = following_id
-    wanted = [*(row[1] for row in rows), *filter(None, following.values())]
+    incidents = [
+        own
+        for own in starmap(Incident, connection.execute(_INCIDENTS, [monitors]).fetchall())
+        if own.ongoing or not own.end_recorded or any(heard is None for _, heard in members[own.incident_id])
+    ]
+    wanted = [check_id for own in incidents for check_id, _ in members[own.incident_id]]
+    wanted += filter(None, (following[own.incident_id] for own in incidents))
     checks = _read_checks(connection, list({own.monitor for own in incidents}), wanted)
     return [
         replace(

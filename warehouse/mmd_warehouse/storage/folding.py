@@ -53,4 +53,4 @@ def _insert(connection: DuckDBPyConnection, batch: dict[str, list[pa.Table]], kn
         if key := CONTENT_IDS.get(name):
             rows = f"SELECT DISTINCT ON ({key}) * FROM incoming ANTI JOIN {known_in}.{name} USING ({key})"
         connection.execute(f'INSERT INTO "{name}" BY NAME {rows}')
-        connection.unregister("incoming")
+    connection.unregister("incoming")
