@@ -54,9 +54,8 @@ def expect(series: Series, history: History) -> Expectation:
 
     by_era = partial(_by_era, in_baseline)
     medians = by_era(quantile(levels, in_baseline, 0.5), quantile(levels, history.recent, 0.5))
-    tamed = _tamed(
-        levels, medians + _seasonal_medians(levels - medians, used, history.seasons), noise, telling
-    )
+    seasonal = _seasonal_medians(levels - medians, used, history.seasons)
+    tamed = _tamed(levels, medians + seasonal, noise, telling)
 
     season, season_error = _season(tamed - medians, weights, telling, history.seasons, series.place == 0)
     baseline, baseline_error = _mean(tamed - season, weights * in_baseline)

@@ -61,9 +61,8 @@ def feature_sums(
     frequencies = _frequencies(width, count, isinstance(kernel, Laplace), seed)[live]
     # With the origin's fractions of a step, a row is rounded alike wherever the origin lies.
     moved = np.flatnonzero(origin[live])
-    fractions = (centred(origin[live][moved], np.zeros(1), kernel) @ frequencies[moved] % 1).astype(
-        np.float32
-    )
+    offset = centred(origin[live][moved], np.zeros(1), kernel)
+    fractions = (offset @ frequencies[moved] % 1).astype(np.float32)
     kernels = sketched_space(space).kernels[: 1 if trend_only else None]
     waves, n_kernels = _waves(kernels), len(kernels)
     sums = np.zeros((n_cells, count, n_kernels, 2))
