@@ -5,7 +5,7 @@ import io
 import os
 import subprocess
 import sys
-import tarfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -27,7 +27,7 @@ def compile_modules(commit: str | None) -> None:
 def _folder(commit: str | None) -> Path:
     folder = ROOT / "benchmarks" / ".peers" / commit if commit else ROOT
     if not folder.exists():
-        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
+        command = ["git", "archive", "--format=zip", commit]
+        with zipfile.ZipFile(io.BytesIO(subprocess.check_output(command, cwd=ROOT))) as files:
+            files.extractall(folder)
     return folder
