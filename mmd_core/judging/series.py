@@ -19,9 +19,12 @@ class Measure(NamedTuple):
     """What the judge needs to know of a kind of series. `least_effect` is on the even-noise scale.
 
     One that `grows` by itself is expected where it lately was, and its slow rise is no news. One that
-    `follows_mix` varies between windows at least as its column's mix does. Up to the share
-    `drift_up_to` a rise may be the world's doing, as a peak in a price is. Where several of one column are
-    unusual, the lowest `rank` says most plainly what is wrong.
+    `follows_mix` varies between windows at least as its column's mix does. One that `sticks` shows a stuck
+    column when it counts nearly all rows. Where several of one column are unusual, the lowest `rank` says
+    most plainly what is wrong.
+
+    Up to the share `drift_up_to` a rise may be the world's doing. For a gauge, whose rows are readings of one
+    thing, that share is the first of `gauge_drift`, or the second if the gauge has hardly moved so far.
     """
 
     name: str
@@ -32,7 +35,9 @@ class Measure(NamedTuple):
     falls: bool = False
     grows: bool = False
     follows_mix: bool = False
+    sticks: bool = False
     drift_up_to: float = 0.0
+    gauge_drift: tuple[float, float] = (0.0, 0.0)
     scale: str = "share"
     rank: int = 0
 

@@ -21,20 +21,16 @@ def is_fault(series: Series, found: Judgement, index: int) -> bool:
         return not (is_surge or found.crept[index])
     if has_risen and 0 < series.observed[-1, index] <= measure.drift_up_to:
         return False
-    if measure.kind == "model" or (has_risen and _is_stuck(series, index)):
+    fills_the_column = has_risen and series.observed[-1, index] >= STUCK_SHARE
+    # A few independent readings may well all agree.
+    has_enough_rows = series.variances[-1, index] < 1 / ROWS_PER_CELL
+    if measure.kind == "model" or (measure.sticks and fills_the_column and has_enough_rows):
         return True
     if measure.name == "nulls":
-        return not _are_nulls_of_the_world(series, found, index)
+        return bool(fills_the_column) or not _are_nulls_of_the_world(series, found, index)
     if measure.kind != "feed":
         return False
     return not (_follows_the_mix(series, found, index) if measure.follows_mix else found.wanders[index])
-
-
-def _is_stuck(series: Series, index: int) -> bool:
-    """A few independent readings may well all agree."""
-    name, is_telling = series.probe_at(index).measure.name, series.variances[-1, index] < 1 / ROWS_PER_CELL
-    is_total = series.observed[-1, index] >= STUCK_SHARE
-    return bool(is_total and (name == "nulls" or (is_telling and name in ("spike", "share", "outside"))))
 
 
 def _are_nulls_of_the_world(series: Series, found: Judgement, index: int) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 from mmd_core.batches.features import Feature
 from mmd_core.batches.tallies import Segment
 from mmd_core.judging.constants import (
-    MOST_OF_THE_ROWS,
     MOVE_PER_ROOT_EFFECT,
     OPEN_VOCABULARY,
     SLOW_OR_LOCAL_FACTOR,
@@ -50,7 +49,7 @@ def share_series(
     # Ordinary values come in runs. Those that the baseline lacks are news however they come.
     columns = {column.name: column for column in fit.columns}
     design *= [_runs(probe, columns.get(str(probe.feature))) for probe in probes]
-    probes = [_as_reading(probe, columns) for probe in probes]
+    probes = [_of_a_gauge(probe, columns) for probe in probes]
     series = _since_first_value(Series.of_shares(probes, hits, rows, design))
     # What no window has in a segment is no series of that segment.
     return series.subset((series.place == 0) | (series.observed > 0).any(axis=0))
@@ -101,16 +100,15 @@ def _runs(probe: Probe, column: ColumnFit | None) -> float:
     return resting - 0.5 if probe.measure.name == "spike" else column.persistence
 
 
-def _as_reading(probe: Probe, columns: Mapping[str, ColumnFit]) -> Probe:
+def _of_a_gauge(probe: Probe, columns: Mapping[str, ColumnFit]) -> Probe:
     """Readings of one thing peak, move on to new values and part from each other, with nothing broken."""
     found = [columns[name] for name in (probe.feature, probe.partner) if name and name in columns]
     if not found or min(column.persistence for column in found) <= WANDERING_DISPERSION:
         return probe
-    shares = {"new_numbers": 1.0, "mismatch": 1.0, "outside": MOST_OF_THE_ROWS}
     # A gauge that has hardly moved has not shown what values it can take.
-    if found[0].feature.kind == "number" and len(found[0].known.values) <= FEW_VALUES:
-        shares |= {"outside": 1.0, "spike": 1.0, "off_step": 1.0}
-    return probe._replace(measure=probe.measure._replace(drift_up_to=shares.get(probe.measure.name, 0.0)))
+    is_idle = found[0].feature.kind == "number" and len(found[0].known.values) <= FEW_VALUES
+    moving, idle = probe.measure.gauge_drift
+    return probe._replace(measure=probe.measure._replace(drift_up_to=idle if is_idle else moving))
 
 
 def _with_least(probe: Probe, least: float) -> Probe:
