@@ -28,6 +28,11 @@ def reuse_freed_memory() -> None:
         mallopt(_TRIM_THRESHOLD, 2**26)
 
 
+def dask_setup(worker: object) -> None:
+    """For workers that preload this module. Under Dask's own glibc setting, page faults double their time."""
+    reuse_freed_memory()
+
+
 def keep_pyarrow_from_pandas() -> None:
     """PyArrow loads pandas, in half a second, only to learn that a list is no Series.
 

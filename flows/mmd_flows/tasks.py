@@ -14,6 +14,7 @@ from mmd_core.config.monitors import Runner
 from mmd_core.errors import ConfigError, MonitorError, TransientError
 from mmd_core.stats.threads import core_count, use_threads
 from mmd_core.steps import RETRY_DELAYS_SECONDS, Step, Value, ahead, as_monitor_error
+from mmd_flows import startup
 
 
 class _Parcel(Generic[Value]):
@@ -34,8 +35,15 @@ def task_runner_for(runner: Runner) -> TaskRunner[Any]:
         ) from None
     if runner.address:
         return DaskTaskRunner(address=runner.address)
-    local = {"n_workers": runner.workers or core_count(), "threads_per_worker": 1, "host": "127.0.0.1"}
-    return DaskTaskRunner(cluster_kwargs=local | {"dashboard_address": None, "silence_logs": 50})
+    local = {
+        "n_workers": runner.workers or core_count(),
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": 50,
+        "preload": startup.__name__,
+    }
+    return DaskTaskRunner(cluster_kwargs=local)
 
 
 class TaskSteps:

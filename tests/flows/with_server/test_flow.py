@@ -1,5 +1,7 @@
 """The flow against a real Prefect server, on threads and on Dask."""
 
+import platform
+import resource
 import subprocess
 import sys
 import time
@@ -8,7 +10,7 @@ from functools import partial
 
 import polars as pl
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from prefect import flow, get_client
 
 from mmd_core.batches import scans
@@ -143,3 +145,18 @@ def test_a_locked_database_is_retried_then_reported(project, cli, monkeypatch, s
         holder.kill()
     assert result.exit_code == exit_code
     assert ("lock" in result.stderr) == bool(exit_code)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_a_local_dask_worker_uses_its_freed_memory_again(monkeypatch):
+    def page_faults():
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(100):
+            bytearray(2**20)
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    for name in ("LD_PRELOAD", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
+        monkeypatch.delenv(name, raising=False)
+    options = task_runner_for(Runner(kind="dask", workers=1)).cluster_kwargs
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        assert client.submit(page_faults).result() < 10 * 2**20 / resource.getpagesize()
