@@ -20,8 +20,9 @@ lint: environment
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# The tests import a small part of what is installed, and compiling it all takes half a minute.
 environment: $(UV)
-	$(UV) sync --quiet --frozen --python $(PYTHON) --all-extras --inexact
+	$(UV) sync --quiet --frozen --python $(PYTHON) --all-extras --inexact --no-compile-bytecode
 
 $(UV):
 	$(PYTHON) -m venv .tools
