@@ -72,7 +72,8 @@ MOST_EVIDENCE_PER_WINDOW = 0.35
 
 # A change is confined to some segments if a row elsewhere shows under this part of it.
 CONFINED = 1 / 3
-# A clear majority. A plainer signal leads if it counts this part of another's rows, and a peak has fewer.
+# Of a column's unusual signals, a plainer one leads if it counts this part of the rows that any does.
+# A gauge with more of its readings out of range is broken, and not at a peak.
 MOST_OF_THE_ROWS = 0.6
 # A column with this share of its rows null or on one value is broken, however much it usually wanders.
 STUCK_SHARE = 0.98
@@ -91,7 +92,8 @@ COMMON_NUMBER = 0.1
 FENCE_RANGES = 2
 # Where held-out windows have a larger share of new values, the column gains them by itself.
 OPEN_VOCABULARY = 0.002
-# Independent rows from which a share is worth reading: in a cell of a pair's table, or in a stuck column.
+# Rows of the reference that a cell of a pair's table should have if the columns were unrelated.
+# It also takes more independent rows than this to show that a column is stuck.
 ROWS_PER_CELL = 24
 # A combination is avoided if it has under one of these parts of the rows that chance would give it.
 AVOIDED_RATIOS = (0.1, 0.3, 0.7)

@@ -23,8 +23,8 @@ def _feed(name: str, least_effect: float, reason: str = UNUSUAL_VALUES, **traits
     return Measure(name, reason, "feed", least_effect, **traits)
 
 
-def _mix(name: str) -> Measure:
-    return Measure(name, UNUSUAL_MIX, "mix", MEDIUM_EFFECT, falls=True, follows_mix=True)
+def _mix(name: str, **traits: Any) -> Measure:
+    return Measure(name, UNUSUAL_MIX, "mix", MEDIUM_EFFECT, falls=True, follows_mix=True, **traits)
 
 
 # The plainest come first.
@@ -49,7 +49,7 @@ _IN_ORDER = (
     _feed("new_numbers", LARGE_EFFECT, follows_mix=True, gauge_drift=(1, 1)),
     _feed("mismatch", MEDIUM_EFFECT, PAIR_BROKEN, follows_mix=True, gauge_drift=(1, 1)),
     Measure("mmd2", UNUSUAL_DRIFT, "mix", 0.0, scale="root"),
-    _mix("share")._replace(sticks=True),
+    _mix("share", sticks=True),
     *map(_mix, ("above", "below", "early", "late")),
     Measure("burst", UNUSUAL_MIX, "mix", LARGE_EFFECT, follows_mix=True),
     Measure("upset", UNUSUAL_MIX, "timing", LARGE_EFFECT, scale="plain"),
